@@ -1,0 +1,1 @@
+deepwood_layer(index BELOW deepwood_base)

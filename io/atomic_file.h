@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+
+namespace deepwood {
+
+// A file that appears at its path whole or not at all, even if the process is killed. Until
+// `commit`, whatever was there stays. Failures throw kIo.
+class AtomicFile {
+ public:
+  explicit AtomicFile(const std::string& path);
+  ~AtomicFile();
+
+  // Buffered.
+  void append(std::span<const std::byte> bytes);
+  // Replaces bytes that were appended before.
+  void overwrite(uint64_t offset, std::span<const std::byte> bytes);
+  uint64_t size() const;
+
+  // Flushes, and returns a path that reads the bytes so far while this object lives. A file that is
+  // never committed thus serves as a spill file.
+  std::string readable_path();
+  void commit();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace deepwood

@@ -1,0 +1,1 @@
+deepwood_layer(base BELOW fmt::fmt Threads::Threads)

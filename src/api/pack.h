@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "layout/model/builder.h"
+#include "src/import/import.h"
+#include "src/rows/rows.h"
+
+namespace deepwood {
+
+// Hands batches of rows to `take`, for the model that `schema` describes.
+using SampleSource =
+    std::function<void(const Schema& schema, const std::function<void(const Rows&)>& take)>;
+
+struct PackOptions {
+  size_t memory = 0;           // 0: a share of what the cgroup or host has free
+  uint32_t block_size = 4096;  // a power of two, from 512 to 65536
+  bool compress = false;
+  // Rows like those to be scored, which say what is likely to be visited. Without them the model's
+  // own cover does.
+  SampleSource sample;
+};
+
+// Packs one or more models into a .wood file, which appears only on `commit`. One thread at a time.
+class Packer {
+ public:
+  Packer(const std::string& path, PackOptions options);
+  ~Packer();
+
+  // A model in any format that `import_file` reads.
+  void add_file(const std::string& path, const ImportOptions& options);
+  // For a model that the caller streams in, from begin_model to end_model.
+  Builder& builder();
+  void commit();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace deepwood
