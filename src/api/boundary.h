@@ -1,0 +1,67 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstring>
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "io/base/error.h"
+#include "layout/model/schema.h"
+#include "src/api/deepwood.h"
+
+// What every function of the C API does at its boundary.
+namespace deepwood::api {
+
+// Records the exception that is being handled, for dw_last_error.
+dw_status report_exception() noexcept;
+
+template <class Work>
+dw_status guarded(const Work& work) noexcept {
+  try {
+    work();
+    return DW_OK;
+  } catch (...) {
+    return report_exception();
+  }
+}
+
+template <class T>
+T* non_null(T* pointer, std::string_view name) {
+  if (pointer == nullptr) fail(ErrorKind::kInvalidArgument, "`{}` is NULL", name);
+  return pointer;
+}
+
+// Throws unless `value` is from 0 to `last`.
+void check_choice(int32_t value, int32_t last, std::string_view name);
+std::optional<Unknown> to_unknown(dw_unknown unknown);
+
+// Throws if `size` cannot be that of a size-tagged struct.
+void check_size(size_t size, std::string_view name);
+// Throws unless the bytes, which are options of a later version, are all zero.
+void check_unset(std::span<const std::byte> bytes, std::string_view name);
+
+// A caller's size-tagged struct, whichever version of the header it was compiled with: the fields
+// that it lacks are zero, as all are if it is null.
+template <class Struct>
+Struct read_sized(const Struct* given, std::string_view name) {
+  Struct whole{};
+  if (given == nullptr) return whole;
+  const std::span bytes(reinterpret_cast<const std::byte*>(given), given->size);
+  if (bytes.size() == sizeof whole) return *given;
+  check_size(bytes.size(), name);
+  if (bytes.size() > sizeof whole) check_unset(bytes.subspan(sizeof whole), name);
+  std::memcpy(&whole, given, std::min(bytes.size(), sizeof whole));
+  return whole;
+}
+
+// Fills in as much of a caller's size-tagged struct as both sides know.
+template <class Struct>
+void write_sized(Struct whole, Struct* given, std::string_view name) {
+  whole.size = non_null(given, name)->size;
+  check_size(whole.size, name);
+  std::memcpy(given, &whole, std::min(whole.size, sizeof whole));
+}
+
+}  // namespace deepwood::api
