@@ -41,7 +41,7 @@ enum class SlotKind : uint8_t {
   kCategory,           // truncated to a code; below 0 or from 2^24 up is kOtherKey
   kTruncatedCategory,  // truncated first, so -0.5 is code 0; -1 and less, or from 2^31, is other
   kMember,             // the position of the value in Slot::members, else kOtherKey
-  kCounter,            // the key of Schema::counters[Slot::source]
+  kCounter,            // the key of a value of Schema::counters[Slot::source]
   kCount
 };
 
@@ -52,13 +52,14 @@ struct Slot {
   SlotKind kind = SlotKind::kNumber;
   Precision rounding = Precision::kFloat64;  // applied first; kFloat32 if the keys are
   std::vector<double> members;               // ascending
+  uint32_t output = 0;                       // which of a counter's values
 
   bool is_categorical() const {
     return kind == SlotKind::kCategory || kind == SlotKind::kTruncatedCategory ||
            kind == SlotKind::kMember;
   }
   static auto fields(auto& s) {
-    return std::tie(s.source, s.feature, s.kind, s.rounding, s.members);
+    return std::tie(s.source, s.feature, s.kind, s.rounding, s.members, s.output);
   }
   bool operator==(const Slot&) const = default;
 };
