@@ -1,1 +1,4 @@
 deepwood_layer(base BELOW fmt::fmt Threads::Threads)
+if(DEEPWOOD_SANITIZE)
+  target_compile_definitions(deepwood_base PUBLIC DEEPWOOD_SANITIZED)
+endif()

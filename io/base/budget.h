@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -22,13 +23,18 @@ class Reservation {
 
  private:
   friend class Budget;
+  enum class Kind : uint8_t { kKept, kWorking, kReclaimable };
+
+  void release() noexcept;
+
   Budget* budget_ = nullptr;
   size_t size_ = 0;
-  bool working_ = false;
+  uint32_t generation_ = 0;  // of the process that took it
+  Kind kind_ = Kind::kKept;
 };
 
 // Counts memory against a limit; it allocates nothing. Thread-safe, and usable in a forked child.
-// It must outlive its reservations.
+// It must outlive its reservations and its reclaimers' handles.
 class Budget {
  public:
   explicit Budget(size_t limit);
