@@ -35,7 +35,8 @@ class Packer {
   void add_file(const std::string& path, const ImportOptions& options);
   // For a model that the caller streams in, from begin_model to end_model.
   Builder& builder();
-  void commit();
+  // `approve`, if set, gets a path from which the finished file opens, and may throw to discard it.
+  void commit(const std::function<void(const std::string& path)>& approve = {});
 
  private:
   struct State;
