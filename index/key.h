@@ -34,9 +34,10 @@ template <class Real>
 }
 
 template <class Key>
-constexpr RealOf<Key> from_key(Key key) {
-  return key < 0 ? -std::bit_cast<RealOf<Key>>(static_cast<Key>(-key))
-                 : std::bit_cast<RealOf<Key>>(key);
+[[gnu::always_inline]] constexpr RealOf<Key> from_key(Key key) {
+  const Key sign = key >> (8 * sizeof(Key) - 1);
+  const Key bits = ((key ^ sign) - sign) | (key & ~kMissingKey<Key>);
+  return __builtin_bit_cast(RealOf<Key>, bits);
 }
 
 }  // namespace deepwood

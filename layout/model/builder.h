@@ -13,7 +13,7 @@
 namespace deepwood {
 
 inline constexpr size_t kMaxTrees = size_t{1} << 24;
-inline constexpr size_t kMaxTreeNodes = size_t{1} << 30;
+inline constexpr size_t kMaxTreeNodes = size_t{1} << 28;
 
 // The one way into the format: checks a model and hands it to a sink, holding one tree at a time.
 //

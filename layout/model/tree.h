@@ -43,7 +43,8 @@ struct TreeRole {
   double weight = 1;
 };
 
-// A valid tree over keys. Node 0 is the root, and children come after their parent.
+// A valid tree over keys. Node 0 is the root; pairs of children follow depth first, left before
+// right. Leaves are numbered from left to right.
 struct Tree {
   TreeRole role;
   std::vector<Node> nodes;
@@ -64,7 +65,14 @@ struct Tree {
   }
   // Empties the tree, and keeps its memory.
   void clear();
+
+  // The most that a tree of this size holds, with its notes.
+  static size_t memory_size(size_t splits, size_t terms, size_t set_codes);
+  void reserve(size_t splits, size_t term_count, size_t set_codes);
 };
+
+// Whether the tree is complete, with one test for all the splits of a level.
+bool is_symmetric(const Tree& tree);
 
 // Where a model goes, one tree at a time.
 class TreeSink {

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "layout/model/schema.h"
+
+namespace deepwood {
+
+// Makes `whole` describe the average of its own trees and `part`'s. Throws kBadModel, naming the
+// difference, unless both average their trees and agree on everything else.
+void join(Schema& whole, const Schema& part);
+
+}  // namespace deepwood
