@@ -241,6 +241,19 @@ void Builder::end_model(Schema schema) {
   in_model_ = false;
 }
 
+void Builder::amend(const std::function<void(Schema&)>& change) {
+  if (in_model_ || !schema_) fail(ErrorKind::kInvalidArgument, "there is no whole model to amend");
+  Schema schema = *schema_;
+  change(schema);
+  if (schema.keys != schema_->keys) {
+    fail(ErrorKind::kBadModel, "the type of a model's keys cannot be amended");
+  }
+  // Ending the model again applies every check to the result.
+  schema_.reset();
+  in_model_ = true;
+  end_model(std::move(schema));
+}
+
 void Builder::finish() {
   if (in_model_ || !schema_) fail(ErrorKind::kInvalidArgument, "there is no whole model to pack");
   tree_ = {};

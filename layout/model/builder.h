@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <vector>
@@ -34,6 +35,8 @@ class Builder {
   uint32_t slot(const Slot& slot);
   void add_tree(const SourceTree& source);
   void end_model(Schema schema);
+  // Between the last end_model and finish: adds what the model's own file lacks, such as labels.
+  void amend(const std::function<void(Schema&)>& change);
   void finish();
 
   // For an importer to charge its own buffers to.
