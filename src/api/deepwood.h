@@ -296,6 +296,48 @@ DW_API dw_status dw_packer_add_file(dw_packer* packer, const char* path,
 DW_API dw_status dw_packer_commit(dw_packer* packer);
 DW_API void dw_packer_free(dw_packer* packer);
 
+/* ---- Building: a model from the caller's own arrays. docs/builder.md is its manual. ---- */
+
+/* A number for each node, of a type up to DW_UINT64 other than DW_FLOAT16. */
+typedef struct dw_array {
+  const void* data; /* needs no alignment */
+  dw_type type;
+  ptrdiff_t stride; /* in bytes, taken as given */
+} dw_array;
+
+/* Node 0 is the root. An array marked optional may have NULL data. */
+typedef struct dw_tree {
+  size_t size;
+  size_t nodes;
+  dw_array left; /* 0 or less in a leaf */
+  dw_array right;
+  dw_array column;
+  dw_array threshold;    /* a row goes left if its value is at most this */
+  dw_array missing_left; /* optional: nonzero if a missing value goes left */
+  dw_array cover;        /* optional: the training rows or weight that reached a leaf */
+  dw_array leaf_id;      /* optional: the number to report for a leaf, if not its position */
+  dw_array set;          /* optional: unless negative, the set of the codes that go left */
+  const uint8_t* sets;   /* one after another; a bit for each code, lowest first */
+  size_t set_count;
+  size_t set_bytes;      /* of each */
+  dw_matrix values;      /* a row for each node; a leaf's is added to the sums from `output` on */
+  const double* weight;  /* multiplies the values; NULL for 1 */
+  uint32_t forest;       /* never less than the tree before */
+  uint32_t output;       /* within the forest */
+  int32_t strictly_less; /* a value equal to the threshold goes right */
+} dw_tree;
+
+/* `description` is JSON: everything about the model but its trees. */
+DW_API dw_status dw_packer_begin_model(dw_packer* packer, const char* description);
+DW_API dw_status dw_packer_add_tree(dw_packer* packer, const dw_tree* tree);
+DW_API dw_status dw_packer_end_model(dw_packer* packer);
+/* After the last model or file: changes what `description` names, such as the labels. */
+DW_API dw_status dw_packer_amend(dw_packer* packer, const char* description);
+/* As dw_packer_commit, but first `refuse` gets a path from which the finished file opens. If it
+ * returns nonzero the file never appears, and the status is DW_CANCELLED. */
+DW_API dw_status dw_packer_commit_unless(dw_packer* packer,
+                                         int (*refuse)(void* user, const char* path), void* user);
+
 #ifdef __cplusplus
 }
 #endif

@@ -1,16 +1,19 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <utility>
 
 #include "src/api/boundary.h"
 #include "src/api/pack.h"
+#include "src/api/tree_stream.h"
 
 struct dw_packer {
   dw_packer(const std::string& path, deepwood::PackOptions options)
       : packer(path, std::move(options)) {}
 
   deepwood::Packer packer;
+  std::unique_ptr<deepwood::api::TreeStream> stream;  // from begin_model to end_model
   bool usable = true;
 };
 

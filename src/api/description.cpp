@@ -1,0 +1,140 @@
+#include "src/api/description.h"
+
+#include <algorithm>
+#include <array>
+#include <string>
+#include <type_traits>
+#include <vector>
+
+#include "io/base/error.h"
+#include "src/import/json.h"
+
+namespace deepwood::api {
+namespace {
+
+template <class Enum>
+using Names = std::array<std::string_view, static_cast<size_t>(Enum::kCount)>;
+
+// Each in the order of its enumeration.
+Names<Precision> names_of(Precision) { return {"float32", "float64"}; }
+Names<Coding> names_of(Coding) { return {"number", "names", "values", "hash"}; }
+Names<Unknown> names_of(Unknown) { return {"error", "missing", "other"}; }
+Names<Absent> names_of(Absent) { return {"missing", "zero", "refused"}; }
+Names<OffsetRule> names_of(OffsetRule) { return {"adds", "replaces_base"}; }
+Names<Rule> names_of(Rule) { return {"argmax", "above", "at_least"}; }
+Names<LabelType> names_of(LabelType) { return {"integer", "real", "text", "boolean"}; }
+Names<Op> names_of(Op) {
+  return {"add",      "multiply",      "average", "divide",  "sigmoid", "exp",        "exp2",
+          "softplus", "signed_square", "hinge",   "softmax", "sort",    "expectiles", "argmax"};
+}
+
+void read(JsonValue json, Column& column);
+void read(JsonValue json, InputRules& input);
+void read(JsonValue json, Forest& forest);
+void read(JsonValue json, Step& step);
+void read(JsonValue json, Target& target);
+void read(JsonValue json, Head& head);
+
+void read(JsonValue json, double& number) { number = json.number(); }
+void read(JsonValue json, bool& flag) { flag = json.number() != 0; }
+void read(JsonValue json, uint32_t& number) { number = json.integer<uint32_t>(); }
+void read(JsonValue json, std::string& text) { text = json.string(); }
+
+template <class Enum>
+requires std::is_enum_v<Enum>
+void read(JsonValue json, Enum& choice) {
+  const Names<Enum> names = names_of(choice);
+  const auto found = std::ranges::find(names, json.string());
+  if (found == names.end() || found->empty()) {
+    fail(ErrorKind::kBadModel, R"("{}" cannot be "{}")", json.key(), json.string());
+  }
+  choice = static_cast<Enum>(found - names.begin());
+}
+
+void expect(JsonValue json, JsonType type, std::string_view what) {
+  if (json.type() != type) fail(ErrorKind::kBadModel, R"("{}" must be {})", json.key(), what);
+}
+
+template <class T>
+void read(JsonValue json, std::vector<T>& list) {
+  expect(json, JsonType::kArray, "an array");
+  list.resize(json.size());
+  auto next = list.begin();
+  for (const JsonValue item : json) read(item, *next++);
+}
+
+void read(JsonValue json, std::vector<Property>& properties) {
+  expect(json, JsonType::kObject, "an object");
+  for (const JsonValue item : json) {
+    std::erase_if(properties, [&](const Property& old) { return old.key == item.key(); });
+    properties.push_back({std::string(item.key()), std::string(item.string())});
+  }
+}
+
+template <class T>
+struct Field {
+  std::string_view key;
+  T& value;
+};
+template <class T>
+Field(const char*, T&) -> Field<T>;
+
+// A misspelt key would otherwise give a model that answers, wrongly.
+template <class... T>
+void read_fields(JsonValue json, Field<T>... fields) {
+  expect(json, JsonType::kObject, "an object");
+  for (const JsonValue item : json) {
+    if (!((item.key() == fields.key && (read(item, fields.value), true)) || ...)) {
+      fail(ErrorKind::kBadModel, R"(the key "{}" is unknown)", item.key());
+    }
+  }
+}
+
+void read(JsonValue json, Column& column) {
+  read_fields(json, Field{"name", column.name}, Field{"coding", column.coding},
+              Field{"names", column.names}, Field{"values", column.values},
+              Field{"unknown", column.unknown});
+}
+
+void read(JsonValue json, InputRules& input) {
+  read_fields(json, Field{"absent", input.absent}, Field{"missing_marker", input.missing_marker},
+              Field{"refuse_missing", input.refuse_missing},
+              Field{"refuse_infinity", input.refuse_infinity},
+              Field{"arrays_hold_codes", input.arrays_hold_codes});
+}
+
+void read(JsonValue json, Forest& forest) {
+  read_fields(json, Field{"sum", forest.sum}, Field{"base", forest.base});
+}
+
+void read(JsonValue json, Step& step) {
+  read_fields(json, Field{"op", step.op}, Field{"arguments", step.arguments},
+              Field{"first", step.first}, Field{"count", step.count});
+}
+
+void read(JsonValue json, Target& target) {
+  read_fields(json, Field{"rule", target.rule}, Field{"threshold", target.threshold},
+              Field{"type", target.type}, Field{"labels", target.labels});
+}
+
+void read(JsonValue json, Head& head) {
+  read_fields(json, Field{"arithmetic", head.arithmetic}, Field{"to_margin", head.to_margin},
+              Field{"link", head.link}, Field{"targets", head.targets},
+              Field{"labels_from_margins", head.labels_from_margins});
+}
+
+}  // namespace
+
+void apply_description(std::string_view description, Budget& budget, Schema& schema) {
+  try {
+    const JsonDocument document = parse_json(description, budget);
+    read_fields(document.root(), Field{"keys", schema.keys}, Field{"columns", schema.columns},
+                Field{"input", schema.input}, Field{"forests", schema.forests},
+                Field{"offset", schema.offset}, Field{"head", schema.head},
+                Field{"properties", schema.properties});
+  } catch (const Error& error) {
+    fail(error.kind(), "the model's description: {}", error.what());
+  }
+}
+
+}  // namespace deepwood::api
