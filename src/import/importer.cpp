@@ -25,6 +25,19 @@ size_t choose_iterations(const ImportOptions& options, size_t total, std::option
   return kept;
 }
 
+void within(std::string_view place, const std::function<void()>& read) {
+  try {
+    read();
+  } catch (const Error& error) {
+    const ErrorKind kind = error.kind();
+    if (kind != ErrorKind::kBadModel && kind != ErrorKind::kUnsupported &&
+        kind != ErrorKind::kInvalidArgument) {
+      throw;
+    }
+    fail(kind, "{}: {}", place, error.what());
+  }
+}
+
 Target numbered_classes(size_t classes, Rule rule, double threshold) {
   Target target;
   target.rule = rule;

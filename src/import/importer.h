@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <functional>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -21,6 +22,9 @@ using Importer = Schema (*)(ModelFile& file, const ImportOptions& options, Build
 // A cut is recorded in the schema's properties, and a stop at the best is told to the user.
 size_t choose_iterations(const ImportOptions& options, size_t total, std::optional<size_t> best,
                          Schema& schema);
+
+// Runs `read`, and puts `place` before the message of any fault that it finds in the model.
+void within(std::string_view place, const std::function<void()>& read);
 
 // A choice among the labels 0 to `classes` - 1.
 Target numbered_classes(size_t classes, Rule rule = Rule::kArgmax, double threshold = 0);

@@ -161,8 +161,8 @@ JsonDocument read_json(ModelFile& file, const JsonPlan& plan) {
   return collector.finish();
 }
 
-JsonDocument parse_json(std::string_view text, Budget& budget) {
-  const JsonPlan keep_all;
+JsonDocument parse_json(std::string_view text, Budget& budget, Precision reals) {
+  const JsonPlan keep_all{{}, reals};
   JsonCollector collector(keep_all, budget, {});
   rapidjson::MemoryStream stream(text.data(), text.size());
   const rapidjson::ParseResult result = parse(stream, Handler(collector, nullptr));

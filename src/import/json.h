@@ -130,7 +130,8 @@ struct JsonPlan {
 JsonDocument read_json(ModelFile& file, const JsonPlan& plan);
 
 // The same for JSON text that a file embeds.
-JsonDocument parse_json(std::string_view text, Budget& budget);
+JsonDocument parse_json(std::string_view text, Budget& budget,
+                        Precision reals = Precision::kFloat64);
 
 // Reads no further than the first of the root object's keys that is among `keys`, and returns it.
 std::optional<std::string_view> find_json_key(ModelFile& file,

@@ -10,9 +10,9 @@
 #include <cstdio>
 #include <cstring>
 #include <span>
-#include <system_error>
 #include <utility>
 
+#include "io/base/descriptor.h"
 #include "io/base/error.h"
 
 namespace deepwood {
@@ -23,20 +23,17 @@ constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 using Stream = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
 
-[[noreturn]] void fail_system(const std::string& path, std::string_view action) {
-  fail(ErrorKind::kIo, "{}: cannot {}: {}", path, action, std::generic_category().message(errno));
-}
-
 // Most formats need two passes, and a pipe allows one.
 Stream copy_to_temporary(std::FILE* pipe, const std::string& path, std::span<char> buffer) {
   constexpr std::string_view kAction = "copy it to a temporary file";
   Stream copy(std::tmpfile(), std::fclose);
-  if (!copy) fail_system(path, kAction);
+  if (!copy) fail_system(path, kAction, errno);
   while (const size_t count = std::fread(buffer.data(), 1, buffer.size(), pipe)) {
-    if (std::fwrite(buffer.data(), 1, count, copy.get()) != count) fail_system(path, kAction);
+    if (std::fwrite(buffer.data(), 1, count, copy.get()) != count)
+      fail_system(path, kAction, errno);
   }
-  if (std::ferror(pipe) != 0) fail_system(path, "read");
-  if (std::fflush(copy.get()) != 0) fail_system(path, kAction);
+  if (std::ferror(pipe) != 0) fail_system(path, "read", errno);
+  if (std::fflush(copy.get()) != 0) fail_system(path, kAction, errno);
   return copy;
 }
 
@@ -49,17 +46,17 @@ ModelFile::ModelFile(std::string path, Budget& budget, std::function<void(double
       file_(nullptr, gzclose),
       buffer_(kBufferSize + 1) {
   Stream stream(std::fopen(path_.c_str(), "rbe"), std::fclose);
-  if (!stream) fail_system(path_, "open");
+  if (!stream) fail_system(path_, "open", errno);
   if (lseek(fileno(stream.get()), 0, SEEK_CUR) < 0) {
     stream = copy_to_temporary(stream.get(), path_, buffer_);
   }
   struct stat status {};
-  if (fstat(fileno(stream.get()), &status) != 0) fail_system(path_, "open");
+  if (fstat(fileno(stream.get()), &status) != 0) fail_system(path_, "open", errno);
   stored_size_ = status.st_size;
 
   // zlib closes the descriptor that it is given.
   const int descriptor = fcntl(fileno(stream.get()), F_DUPFD_CLOEXEC, 0);
-  if (descriptor < 0) fail_system(path_, "open");
+  if (descriptor < 0) fail_system(path_, "open", errno);
   lseek(descriptor, 0, SEEK_SET);
   file_.reset(gzdopen(descriptor, "rb"));
   if (!file_) {
@@ -83,7 +80,7 @@ void ModelFile::fill() {
   if (count <= 0) {
     int code = Z_OK;
     gzerror(file_.get(), &code);
-    if (code == Z_ERRNO) fail_system(path_, "read");
+    if (code == Z_ERRNO) fail_system(path_, "read", errno);
     if (code == Z_MEM_ERROR) throw std::bad_alloc();
     if (code != Z_OK) fail(ErrorKind::kBadModel, "its gzip data is damaged or cut short");
   } else {
@@ -140,7 +137,8 @@ void ModelFile::seek(uint64_t offset) {
     next_ = offset - buffer_offset_;
     return;
   }
-  if (gzseek(file_.get(), static_cast<z_off_t>(offset), SEEK_SET) < 0) fail_system(path_, "seek");
+  if (gzseek(file_.get(), static_cast<z_off_t>(offset), SEEK_SET) < 0)
+    fail_system(path_, "seek", errno);
   buffer_offset_ = offset;
   next_ = end_ = 0;
   buffer_[0] = '\0';

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "src/import/importer.h"
+
+namespace deepwood {
+
+// The text that LightGBM's save_model writes, in versions v2 to v4 of that format.
+Schema import_lightgbm(ModelFile& file, const ImportOptions& options, Builder& builder);
+
+}  // namespace deepwood
