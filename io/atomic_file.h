@@ -10,6 +10,10 @@ namespace deepwood {
 
 // A file that appears at its path whole or not at all, even if the process is killed. Until
 // `commit`, whatever was there stays. Failures throw kIo.
+//
+// A symbolic link is followed, and a file that is replaced passes on its mode. A pipe, a device or
+// /dev/stdout cannot be replaced, and is written straight through. Where the file system has no
+// nameless files (NFS), a killed process leaves a hidden temporary file beside the path.
 class AtomicFile {
  public:
   explicit AtomicFile(const std::string& path);

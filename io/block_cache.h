@@ -27,8 +27,17 @@ class BlockCache {
   static constexpr int kNormalRank = 0;
   static constexpr int kHighRank = 2;
 
-  // Keeps an entry's bytes alive, and charged to the budget, even after its eviction.
+  // Keeps an entry's bytes alive and in place. Entries are stored in segments, and a pin keeps its
+  // whole segment charged to the budget, so hold it no longer than a call. It must not outlive the
+  // budget.
   using Pin = std::shared_ptr<const std::span<const std::byte>>;
+
+  // An entry's bytes are aligned to this, and at least 64 more can be read after them.
+  static constexpr size_t kAlignment = 8;
+
+  // A budget for the cache alone that holds so many entries, of `bytes` in all and none larger than
+  // `largest`, at one priority.
+  static size_t footprint(size_t entries, size_t bytes, size_t largest);
 
   explicit BlockCache(Budget& budget);
   ~BlockCache();

@@ -11,6 +11,8 @@ namespace deepwood {
 
 // Offsets, sizes and buffers of reads are multiples of this.
 inline constexpr size_t kReadAlignment = 4096;
+// More reads in flight than this gain nothing.
+inline constexpr size_t kMaxQueueDepth = 256;
 
 struct Read {
   uint64_t offset = 0;

@@ -4,7 +4,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <memory>
 #include <span>
 
 #include "io/block_source.h"
@@ -29,9 +28,9 @@ class Fetcher {
   // The least staging for extents of up to `largest` bytes.
   static size_t least_staging(size_t largest);
 
-  // `staging` is aligned to kReadAlignment. All three must outlive the fetcher.
+  // `staging` is aligned to kReadAlignment. All three must outlive the fetcher, which holds
+  // nothing else and costs nothing to make.
   Fetcher(BlockSource& source, std::span<std::byte> staging, ReadCounters& counters);
-  ~Fetcher();
 
   // Calls `deliver` once for each extent, in any order, while later reads are in flight. The bytes
   // last until it returns. Reorders `extents`. Throws kDamaged for one that lies outside the
@@ -40,8 +39,9 @@ class Fetcher {
              const std::function<void(uint32_t tag, std::span<const std::byte>)>& deliver);
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  BlockSource& source_;
+  std::span<std::byte> staging_;
+  ReadCounters& counters_;
 };
 
 }  // namespace deepwood
