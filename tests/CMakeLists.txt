@@ -4,8 +4,11 @@ find_package(GTest REQUIRED)
 function(deepwood_test folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_executable(test_${folder} ${sources})
+  deepwood_expose_folder(test_${folder})
   target_link_libraries(test_${folder} PRIVATE ${ARGN} GTest::gmock GTest::gtest_main)
   # Tests spend their time in the libraries, and their own code compiles far faster this way.
   target_compile_options(test_${folder} PRIVATE -O0)
   add_test(NAME ${folder} COMMAND test_${folder})
 endfunction()
+
+deepwood_test(io deepwood_io)
