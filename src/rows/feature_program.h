@@ -36,6 +36,11 @@ struct RowOptions {
   std::function<void(size_t row, std::string_view reason)> on_bad_row;
 };
 
+struct BoundColumn {
+  const ColumnView* view = nullptr;
+  std::vector<double> dictionary;  // decoded, unless decoding the rows' own entries is cheaper
+};
+
 // Turns input columns into keys. Thread-safe; the schema must outlive it.
 class FeatureProgram {
  public:
@@ -48,6 +53,7 @@ class FeatureProgram {
     friend class FeatureProgram;
     const Rows* rows_ = nullptr;
     const RowOptions* options_ = nullptr;
+    std::vector<BoundColumn> table_;  // by column that the model uses
   };
 
   // Throws kBadRows if the columns do not match. Allocates nothing for a matrix. Both arguments
@@ -63,7 +69,7 @@ class FeatureProgram {
   bool run(const Binding& binding, size_t first, size_t count, const KeyBlock& block,
            std::byte* scratch, uint8_t* bad) const;
 
-  // The code that stands for a category in a matrix, if the column knows it.
+  // The code that stands for a category in a matrix of doubles, if the column knows it.
   std::optional<double> category_code(size_t column, std::string_view category) const;
   // By column: how many values so far were categories that training never saw.
   std::vector<uint64_t> unseen_counts() const;

@@ -25,6 +25,15 @@ enum class ValueType : uint8_t {
   kText,       // in a column only: UTF-8 in `data`, with int32_t offsets
   kLargeText,  // the same, with int64_t offsets
   kTextView,   // in a column only: `data` is an array of std::string_view
+  kTextSpan,   // the same, of TextSpan
+  kArrowView,  // the same, of Arrow's 16-byte views; `offsets` is the array of their buffers
+  kForeign,    // in a column only: fine if no tree uses it; `data` is its type's name, in C form
+};
+
+// Text whose layout C can state. It is missing if `data` is null.
+struct TextSpan {
+  const char* data = nullptr;
+  size_t length = 0;
 };
 
 // A plain array of numbers, whose columns are the model's, in order.
@@ -58,7 +67,7 @@ struct ColumnView {
   // If set, `data` holds positions in this column, and a negative one is missing.
   const ColumnView* dictionary = nullptr;
   size_t dictionary_size = 0;
-  // The column's numbers are category codes already, whatever the model's coding.
+  // The column's numbers, or its positions in the dictionary, are category codes already.
   bool holds_codes = false;
 };
 

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "layout/model/schema.h"
+
+namespace deepwood {
+
+// Why a cell has no number. It travels as the payload of a NaN, so that a decoded dictionary is a
+// plain array and the usual case has no branch.
+enum class Flaw : uint8_t { kMissing, kUnseen, kNotNumber, kNotHashable, kBadPosition };
+
+inline constexpr uint64_t kQuietNanBits = 0x7ff8000000000000;
+constexpr double flawed(Flaw flaw) {
+  return std::bit_cast<double>(kQuietNanBits | static_cast<uint64_t>(flaw));
+}
+constexpr Flaw flaw_of(double nan) { return static_cast<Flaw>(std::bit_cast<uint64_t>(nan) & 7); }
+
+// Applies one column's Coding. Thread-safe; the column must outlive it.
+class Coder {
+ public:
+  Coder(const Column& column, const InputRules& rules);
+
+  Coding coding() const { return column_->coding; }
+  // Each gives the column's number for a cell, or a flaw.
+  double from_text(std::string_view text) const;
+  double from_number(double number) const;
+  // What stands for `category` in a matrix.
+  std::optional<double> matrix_code(std::string_view category) const;
+  size_t memory_size() const;
+
+ private:
+  double find_name(std::string_view name) const;
+  double find_value(double value) const;
+  double number_to_name(double number) const;
+
+  const Column* column_;
+  const InputRules* rules_;
+  // Names by their hash, or values by their key, ascending; and the code of each.
+  std::vector<int64_t> sorted_;
+  std::vector<uint32_t> codes_;
+};
+
+}  // namespace deepwood

@@ -1,0 +1,109 @@
+#include "src/rows/key_plan.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "src/rows/column_names.h"
+
+namespace deepwood {
+namespace {
+
+InputRules for_sparse(InputRules input) {
+  input.tiny = 0;
+  return input;
+}
+
+// Where missing is a property of the matrix, as in XGBoost, the marker applies to a data frame's
+// codes too. Elsewhere it must not swallow the category that happens to have that code.
+InputRules for_codes(InputRules input) {
+  if (input.absent != Absent::kMissing) {
+    input.missing_marker = std::numeric_limits<double>::quiet_NaN();
+  }
+  return input;
+}
+
+void list_columns(KeyPlan& plan) {
+  const Schema& schema = plan.schema;
+  const std::vector<bool> used = used_columns(schema);
+  plan.used.reserve(std::count(used.begin(), used.end(), true));
+  plan.used_by_column.resize(used.size(), UsedColumn::kNone);
+  for (uint32_t column = 0; column < used.size(); ++column) {
+    if (!used[column]) continue;
+    plan.used_by_column[column] = plan.used.size();
+    plan.used.push_back({column, Coder(schema.columns[column], schema.input)});
+  }
+  const auto keep = [&](uint32_t column) {
+    UsedColumn& entry = plan.used[plan.used_by_column[column]];
+    if (entry.kept == UsedColumn::kNone) entry.kept = plan.kept_count++;
+    entry.needs_values = true;
+  };
+  for (const Counter& counter : schema.counters) {
+    for (const CounterPart& part : counter.parts) keep(part.column);
+  }
+  for (const uint32_t column : schema.raw_columns) keep(column);
+}
+
+void list_slots(KeyPlan& plan) {
+  const Schema& schema = plan.schema;
+  plan.counter_slots.resize(schema.counters.size());
+  plan.column_of_slot.resize(schema.slots.size());
+  for (uint32_t number = 0; number < schema.slots.size(); ++number) {
+    const Slot& slot = schema.slots[number];
+    if (slot.kind == SlotKind::kCounter) {
+      plan.counter_slots[slot.source].push_back(number);
+      continue;
+    }
+    plan.column_of_slot[number] = slot.source;
+    plan.slots_by_column.push_back(number);
+    if (slot.kind == SlotKind::kMember) {
+      plan.used[plan.used_by_column[slot.source]].needs_values = true;
+      continue;
+    }
+    if (slot.rounding == Precision::kFloat32 && schema.keys == Precision::kFloat64) {
+      plan.narrowed_slots.push_back(number);
+    }
+    if (slot.kind != SlotKind::kNumber) plan.unfinished.push_back({number, slot.kind});
+  }
+  const auto column_of = [&](uint32_t slot) { return plan.column_of_slot[slot]; };
+  std::ranges::stable_sort(plan.slots_by_column, {}, column_of);
+  for (UsedColumn& entry : plan.used) {
+    const auto run = std::ranges::equal_range(plan.slots_by_column, entry.column, {}, column_of);
+    entry.slots = {run.begin(), run.end()};
+  }
+}
+
+template <class T>
+size_t bytes_of(const std::vector<T>& items) {
+  return items.capacity() * sizeof(T);
+}
+
+}  // namespace
+
+KeyPlan::KeyPlan(const Schema& schema)
+    : schema(schema),
+      dense_rules(schema.input, schema.keys),
+      sparse_rules(for_sparse(schema.input), schema.keys),
+      code_rules(for_codes(schema.input), schema.keys) {
+  list_columns(*this);
+  list_slots(*this);
+  for (uint32_t place = 0; place < used.size(); ++place) {
+    const Coding coding = used[place].coder.coding();
+    const bool looked_up =
+        coding == Coding::kHash || (coding != Coding::kNumber && !schema.input.arrays_hold_codes);
+    if (!looked_up && !used[place].needs_values) continue;
+    used[place].special = special.size();
+    special.push_back(place);
+  }
+  unseen = std::vector<std::atomic<uint64_t>>(used.size());
+}
+
+size_t KeyPlan::memory_size() const {
+  size_t size = sizeof *this + bytes_of(used) + bytes_of(used_by_column) + bytes_of(special) +
+                bytes_of(column_of_slot) + bytes_of(slots_by_column) + bytes_of(counter_slots) +
+                bytes_of(narrowed_slots) + bytes_of(unfinished) + bytes_of(unseen);
+  for (const UsedColumn& entry : used) size += entry.coder.memory_size();
+  for (const std::vector<uint32_t>& slots : counter_slots) size += bytes_of(slots);
+  return size;
+}
+
+}  // namespace deepwood

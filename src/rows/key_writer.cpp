@@ -1,0 +1,234 @@
+#include "src/rows/key_writer.h"
+
+#include <array>
+#include <cmath>
+#include <limits>
+
+#include "index/key.h"
+#include "src/rows/column_names.h"
+#include "src/rows/search.h"
+
+namespace deepwood {
+namespace {
+
+template <class T>
+using Run = std::array<T, FeatureProgram::kMaxRun>;
+
+constexpr double kMissing = flawed(Flaw::kMissing);
+
+// A full exponent carries into the sign. Unlike std::isnan, this is vectorised for any instruction
+// set; only infinity gives a false alarm.
+bool any_nan(const double* values, size_t count) {
+  uint64_t carries = 0;
+  for (size_t i = 0; i < count; ++i) {
+    carries |= (std::bit_cast<uint64_t>(values[i]) & (uint64_t{0x7ff} << 52)) + (uint64_t{1} << 52);
+  }
+  return carries >> 63 != 0;
+}
+
+}  // namespace
+
+template <class Key>
+void KeyWriter<Key>::add(std::span<const BoundColumn> table) {
+  for (size_t place = 0; place < table.size(); ++place) {
+    const UsedColumn& used = plan_.used[place];
+    add_column(used, {used.coder, *table[place].view, sizeof(Key) == 4, table[place].dictionary},
+               first_, plan_.dense_rules);
+  }
+}
+
+template <class Key>
+void KeyWriter<Key>::add_each_column(const Matrix& matrix) {
+  for (const UsedColumn& used : plan_.used) add_column(used, matrix);
+}
+
+template <class Key>
+void KeyWriter<Key>::add_column(const UsedColumn& used, const Matrix& matrix) {
+  ColumnView view;
+  view.type = matrix.type;
+  view.data = static_cast<const std::byte*>(matrix.data) + used.column * matrix.column_stride;
+  view.stride = matrix.row_stride;
+  view.holds_codes = plan_.schema.input.arrays_hold_codes;
+  add_column(used, {used.coder, view, arrays_round_integers()}, first_, plan_.dense_rules);
+}
+
+template <class Key>
+void KeyWriter<Key>::add_column(const UsedColumn& used, const Decoding& input, size_t first,
+                                const KeyRules& rules) {
+  const ColumnView& view = input.view;
+  const bool plain = input.is_plain();
+  if (plain && is_real(view.type) && view.valid == nullptr && !used.needs_values) {
+    const auto* data = static_cast<const std::byte*>(view.data) + ptrdiff_t(first) * view.stride;
+    for (const uint32_t slot : used.slots) write_numbers(slot, rules, view.type, data, view.stride);
+    return;
+  }
+  Run<double> buffer;
+  double* values = used.kept == UsedColumn::kNone ? buffer.data() : kept_values(used.column);
+  input.decode(first, count_, values);
+  if (!plain && any_nan(values, count_)) settle_flaws(used, input, first, values);
+  const Coding coding = used.coder.coding();
+  const KeyRules& own_rules = plain || coding == Coding::kNumber ? rules : plan_.code_rules;
+  if (used.needs_values && coding != Coding::kHash) apply_rules(used, own_rules, values);
+  for (const uint32_t slot : used.slots) {
+    if (used.needs_values && plan_.schema.slots[slot].kind == SlotKind::kMember) {
+      write_members(slot, values);
+    } else {
+      write_numbers(slot, own_rules, ValueType::kFloat64, values, sizeof(double));
+    }
+  }
+}
+
+template <class Key>
+void KeyWriter<Key>::settle_flaws(const UsedColumn& used, const Decoding& input, size_t first,
+                                  double* values) {
+  const Unknown unknown = options_.unknown.value_or(plan_.schema.columns[used.column].unknown);
+  uint64_t unseen = 0;
+  for (size_t row = 0; row < count_; ++row) {
+    if (!std::isnan(values[row])) continue;
+    const Flaw flaw = flaw_of(values[row]);
+    values[row] = kMissing;
+    if (flaw == Flaw::kMissing && used.coder.coding() != Coding::kHash) continue;
+    if (flaw == Flaw::kUnseen) {
+      ++unseen;
+      if (unknown == Unknown::kOther) values[row] = kOtherKey;
+      if (unknown != Unknown::kError) continue;
+    }
+    bad_.add(row, [&] {
+      return describe_column(plan_.schema, used.column) + ": " + input.explain(flaw, first + row);
+    });
+  }
+  if (unseen == 0) return;
+  plan_.unseen[plan_.used_by_column[used.column]].fetch_add(unseen, std::memory_order_relaxed);
+}
+
+// What the key kernels do to keys, for those who read the values themselves.
+template <class Key>
+void KeyWriter<Key>::apply_rules(const UsedColumn& used, const KeyRules& rules, double* values) {
+  using Real = RealOf<Key>;
+  if (rules.marker != kMissingKey<Key> || rules.tiny != 0) {
+    const Real marker = from_key(static_cast<Key>(rules.marker));
+    const Real tiny = from_key(static_cast<Key>(rules.tiny));
+    for (size_t row = 0; row < count_; ++row) {
+      const auto value = static_cast<Real>(values[row]);
+      values[row] = value == marker ? kMissing : std::abs(value) <= tiny ? 0 : values[row];
+    }
+  }
+  if (!rules.refuse_missing && !rules.refuse_infinity) return;
+  for (size_t row = 0; row < count_; ++row) {
+    check_refusal(used.column, row, static_cast<Real>(values[row]));
+  }
+}
+
+template <class Key>
+void KeyWriter<Key>::write_numbers(uint32_t slot, const KeyRules& rules, ValueType type,
+                                   const void* data, ptrdiff_t stride) {
+  Key* keys = slot_keys(slot);
+  const size_t key_stride = block_.row_stride;
+  if (key_stride == 1 || count_ == 1) {
+    any_refused_ |= column_keys(rules, type, data, stride, count_, keys);
+    return;
+  }
+  Run<Key> run;
+  any_refused_ |= column_keys(rules, type, data, stride, count_, run.data());
+#pragma GCC unroll 4
+  for (size_t row = 0, rows = count_; row < rows; ++row) keys[row * key_stride] = run[row];
+}
+
+template <class Key>
+void KeyWriter<Key>::write_members(uint32_t slot, const double* values) {
+  const Slot& definition = plan_.schema.slots[slot];
+  const std::span<const double> members = definition.members;
+  // A hash is a name, not a measurement, and has more digits than a float.
+  const bool round = definition.rounding == Precision::kFloat32 &&
+                     plan_.schema.columns[definition.source].coding != Coding::kHash;
+  Key* keys = slot_keys(slot);
+  for (size_t row = 0; row < count_; ++row) {
+    const double value = round ? static_cast<float>(values[row]) : values[row];
+    const size_t position = lower_position(members, value);
+    const bool found = position < members.size() && members[position] == value;
+    const Key key = found ? static_cast<Key>(position) : kOtherKey;
+    keys[row * block_.row_stride] = std::isnan(value) ? kMissingKey<Key> : key;
+  }
+}
+
+template <class Key>
+void KeyWriter<Key>::write_counters() {
+  const KeyRules no_rules(InputRules{}, plan_.schema.keys);
+  std::array<const double*, kMaxCounterParts> inputs;
+  Run<uint32_t> entries;
+  Run<float> values;
+  for (size_t number = 0; number < plan_.counter_slots.size(); ++number) {
+    const Counter& counter = plan_.schema.counters[number];
+    for (size_t part = 0; part < counter.parts.size(); ++part) {
+      inputs[part] = kept_values(counter.parts[part].column);
+    }
+    find_entries(counter, {inputs.data(), counter.parts.size()}, count_, entries.data());
+    for (const uint32_t slot : plan_.counter_slots[number]) {
+      read_values(counter, plan_.schema.slots[slot].output, entries.data(), count_, values.data());
+      write_numbers(slot, no_rules, ValueType::kFloat32, values.data(), sizeof(float));
+    }
+  }
+}
+
+template <class Key>
+void KeyWriter<Key>::write_raw() {
+  const std::vector<uint32_t>& columns = plan_.schema.raw_columns;
+  for (size_t i = 0; i < columns.size(); ++i) {
+    const double* values = kept_values(columns[i]);
+    for (size_t row = 0; row < count_; ++row) block_.raw[row * columns.size() + i] = values[row];
+  }
+}
+
+template <class Key>
+void KeyWriter<Key>::narrow(uint32_t slot) {
+  Key* keys = slot_keys(slot);
+  for (size_t row = 0; row < count_; ++row) {
+    Key& key = keys[row * block_.row_stride];
+    key = to_key<RealOf<Key>>(static_cast<float>(from_key(key)));
+  }
+  any_refused_ |= plan_.dense_rules.refuse_infinity;
+}
+
+template <class Key>
+void KeyWriter<Key>::find_refused() {
+  for (const uint32_t slot : plan_.slots_by_column) {
+    const Key* keys = slot_keys(slot);
+    for (size_t row = 0; row < count_; ++row) {
+      check_refusal(plan_.column_of_slot[slot], row, from_key(keys[row * block_.row_stride]));
+    }
+  }
+}
+
+template <class Key>
+void KeyWriter<Key>::check_refusal(uint32_t column, size_t row, double value) {
+  if (std::isnan(value) && plan_.dense_rules.refuse_missing) {
+    refuse(column, row, "a value is missing, which this model does not accept");
+  } else if (std::isinf(value) && plan_.dense_rules.refuse_infinity) {
+    refuse(column, row, "a value is infinite or too large, which this model does not accept");
+  }
+}
+
+template <class Key>
+void KeyWriter<Key>::refuse(uint32_t column, size_t row, std::string_view cause) {
+  bad_.add(row,
+           [&] { return fmt::format("{}: {}", describe_column(plan_.schema, column), cause); });
+}
+
+template <class Key>
+bool KeyWriter<Key>::finish() {
+  for (const uint32_t slot : plan_.narrowed_slots) narrow(slot);
+  if (any_refused_) find_refused();
+  for (const auto& [slot, kind] : plan_.unfinished) {
+    finish_keys(plan_.dense_rules, kind, slot_keys(slot), block_.row_stride, count_);
+  }
+  if (plan_.kept_count != 0) {
+    write_counters();
+    if (block_.raw != nullptr) write_raw();
+  }
+  return bad_.finish();
+}
+
+template class KeyWriter<int32_t>;
+template class KeyWriter<int64_t>;
+
+}  // namespace deepwood
