@@ -1,5 +1,8 @@
 find_package(GTest REQUIRED)
 
+# The GoogleTest programs, which are all that the sanitizer builds need.
+add_custom_target(test_programs)
+
 # deepwood_test(FOLDER target...): the program test_FOLDER, from the sources in that folder.
 function(deepwood_test folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
@@ -9,6 +12,8 @@ function(deepwood_test folder)
   # Tests spend their time in the libraries, and their own code compiles far faster this way.
   target_compile_options(test_${folder} PRIVATE -O0)
   add_test(NAME ${folder} COMMAND test_${folder})
+  set_tests_properties(${folder} PROPERTIES LABELS gtest)
+  add_dependencies(test_programs test_${folder})
 endfunction()
 
 deepwood_test(io deepwood_io)
