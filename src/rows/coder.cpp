@@ -99,7 +99,7 @@ double Coder::from_text(std::string_view text) const {
     // A trained name comes first, even if it is "NA" or has space around it.
     double code = find_name(text);
     if (std::isnan(code)) code = find_name(trimmed(text));
-    return std::isnan(code) && is_missing_word(text) ? flawed(Flaw::kMissing) : code;
+    return std::isnan(code) && means_missing(text) ? flawed(Flaw::kMissing) : code;
   }
   const std::optional<double> number = text_to_number(text);
   if (!number) return flawed(coding() == Coding::kValues ? Flaw::kUnseen : Flaw::kNotNumber);

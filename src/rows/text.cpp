@@ -35,7 +35,7 @@ std::string folded(std::string_view text) {
   return result;
 }
 
-bool is_missing_word(std::string_view text) {
+bool means_missing(std::string_view text) {
   static constexpr std::array<std::string_view, 9> kWords = {"",    "na",   "nan",  "null", "none",
                                                              "n/a", "#n/a", "<na>", "\\n"};
   text = trimmed(text);
@@ -53,7 +53,7 @@ std::optional<double> text_to_number(std::string_view text) {
   if (parsed.ptr == end && parsed.ec != std::errc::invalid_argument) {
     return std::isnan(value) ? kNan : value;
   }
-  if (is_missing_word(text)) return kNan;
+  if (means_missing(text)) return kNan;
   if (is_word(text, "true")) return 1;
   if (is_word(text, "false")) return 0;
   return std::nullopt;

@@ -14,7 +14,7 @@ std::string_view trimmed(std::string_view text);
 std::string folded(std::string_view text);
 
 // Whether it is blank, or one of the usual ways to write a missing value: NA, null, None, ...
-bool is_missing_word(std::string_view text);
+bool means_missing(std::string_view text);
 
 // A decimal number, true or false as 1 or 0, or NaN if it means missing. Space around it is
 // ignored.
