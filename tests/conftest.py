@@ -15,6 +15,8 @@ PROGRAM = Path(os.environ.get("DEEPWOOD_BIN", ROOT / "build/release/bin/deepwood
 class Cli:
     """Runs the program, with its files in one test's folder."""
 
+    program = PROGRAM
+
     def __init__(self, folder):
         self.folder = folder
         self.notices = ""  # what the latest run wrote to standard error
