@@ -24,9 +24,9 @@ bool is_empty(std::string_view cell) { return trimmed(cell).empty(); }
 
 // A line of mostly numbers is data, and is never passed over as a title.
 bool mostly_numbers(Cells cells) {
-  const auto missing = std::ranges::count_if(cells, is_missing_word);
+  const auto missing = std::ranges::count_if(cells, means_missing);
   const auto numbers = std::ranges::count_if(
-      cells, [](std::string_view cell) { return !is_missing_word(cell) && is_number(cell); });
+      cells, [](std::string_view cell) { return !means_missing(cell) && is_number(cell); });
   return 2 * numbers > std::ssize(cells) - missing;
 }
 
@@ -205,7 +205,7 @@ class LayoutSearch {
     size_t strangers = 0;  // cells that may be a name, or a category that training never saw
     for (size_t column = 0; column < layout.columns.size(); ++column) {
       const std::string_view cell = line.cells[layout.columns[column]];
-      if (is_missing_word(cell)) continue;
+      if (means_missing(cell)) continue;
       const bool suits = is_number(cell) || categories_.is_trained(column, cell);
       ++(suits ? values : holds_text(schema_.columns[column]) ? strangers : words);
     }

@@ -44,7 +44,7 @@ struct Line {
 
   // A number, or several with commas between them.
   bool has_sound_label() const {
-    return label.find_first_not_of("0123456789+-.,eE") == label.npos || is_missing_word(label);
+    return label.find_first_not_of("0123456789+-.,eE") == label.npos || means_missing(label);
   }
 
   Words entries;
