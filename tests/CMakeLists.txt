@@ -17,3 +17,4 @@ function(deepwood_test folder)
 endfunction()
 
 deepwood_test(io deepwood_io)
+deepwood_test(import deepwood_import)

@@ -119,14 +119,14 @@ std::optional<std::string_view> ModelFile::read_line() {
   std::string_view line;
   for (std::string_view bytes = peek(); !bytes.empty(); bytes = peek()) {
     const size_t end = bytes.find('\n');
-    const bool complete = end != std::string_view::npos;
+    line_was_whole_ = end != std::string_view::npos;
     line = bytes.substr(0, end);
-    consume(line.size() + (complete ? 1 : 0));
-    if (!complete || !long_line_.empty()) {
+    consume(line.size() + (line_was_whole_ ? 1 : 0));
+    if (!line_was_whole_ || !long_line_.empty()) {
       budget_.grow(line_memory_, 2 * (long_line_.size() + line.size()), "a line of the model file");
       line = long_line_.append(line);
     }
-    if (complete) break;
+    if (line_was_whole_) break;
   }
   if (line.ends_with('\r')) line.remove_suffix(1);
   return line;

@@ -38,6 +38,8 @@ class ModelFile {
   void skip(uint64_t count);
   // The next line without its LF or CRLF, or nothing at the end of the file.
   std::optional<std::string_view> read_line();
+  // Whether the latest line had its LF. In a file that was cut short the last has none.
+  bool line_was_whole() const { return line_was_whole_; }
 
   uint64_t offset() const { return buffer_offset_ + next_; }
   void seek(uint64_t offset);
@@ -65,6 +67,7 @@ class ModelFile {
   uint64_t buffer_offset_ = 0;
   size_t next_ = 0;
   size_t end_ = 0;
+  bool line_was_whole_ = false;
   std::string long_line_;
   Reservation line_memory_;
 };

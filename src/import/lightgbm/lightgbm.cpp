@@ -57,7 +57,9 @@ class ModelReader {
  private:
   void next_line() {
     const std::optional<std::string_view> line = file_.read_line();
-    if (!line) fail(ErrorKind::kBadModel, "the file is cut short before \"end of trees\"");
+    if (!line || !(file_.line_was_whole() || ends_trees(*line))) {
+      fail(ErrorKind::kBadModel, "the file is cut short before \"end of trees\"");
+    }
     line_ = *line;
   }
 
@@ -148,19 +150,21 @@ class ModelReader {
   void read_notes() {
     constexpr std::string_view kDeclared = "[categorical_feature: ";
     constexpr std::string_view kCategories = "pandas_categorical:";
-    bool in_parameters = false;
+    bool unfinished = false;
     while (const std::optional<std::string_view> line = file_.read_line()) {
       if (*line == "parameters:" || *line == "end of parameters") {
-        in_parameters = *line == "parameters:";
+        unfinished = *line == "parameters:";
       } else if (line->starts_with(kDeclared) && line->ends_with(']')) {
         mark_categorical(line->substr(kDeclared.size(), line->size() - kDeclared.size() - 1));
       } else if (line->starts_with(kCategories)) {
-        in_parameters = false;
+        unfinished = false;
         read_categories(line->substr(kCategories.size()));
+      } else if (!file_.line_was_whole()) {
+        unfinished = true;
       }
     }
     // The category names come last, and would be lost unnoticed.
-    if (in_parameters) fail(ErrorKind::kBadModel, "the file is cut short in its parameters");
+    if (unfinished) fail(ErrorKind::kBadModel, "the file is cut short after its trees");
   }
 
   void read_categories(std::string_view json) {

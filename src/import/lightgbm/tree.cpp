@@ -54,7 +54,7 @@ void TreeReader::read_lines() {
   for_each_list([](auto& list) { list.values.clear(); });
   while (true) {
     std::optional<std::string_view> line = file_.read_line();
-    if (!line) fail(ErrorKind::kBadModel, "the file is cut short");
+    if (!line || !file_.line_was_whole()) fail(ErrorKind::kBadModel, "the file is cut short");
     if (line->empty()) return;
     const std::string_view key = take_until(*line, '=');
     for_each_list([&](auto& list) {

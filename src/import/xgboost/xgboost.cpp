@@ -6,6 +6,7 @@
 #include "io/base/error.h"
 #include "src/import/json.h"
 #include "src/import/number.h"
+#include "src/import/xgboost/columns.h"
 #include "src/import/xgboost/objective.h"
 #include "src/import/xgboost/tree.h"
 
@@ -76,39 +77,6 @@ std::vector<float> read_base_score(std::string_view text, size_t outputs, Budget
     fail(ErrorKind::kBadModel, "base_score has {} values for {} outputs", values.size(), outputs);
   }
   return values;
-}
-
-void read_categories(JsonValue json, Column& column) {
-  const JsonValue values = json["values"];
-  if (const std::optional<JsonValue> offsets = json.find("offsets")) {
-    std::string bytes;
-    for (const JsonValue byte : values) bytes.push_back(static_cast<char>(byte.integer<int16_t>()));
-    for (size_t i = 1; i < offsets->size(); ++i) {
-      const auto begin = offsets->at(i - 1).integer<uint32_t>();
-      const auto end = offsets->at(i).integer<uint32_t>();
-      if (begin > end || end > bytes.size()) {
-        fail(ErrorKind::kBadModel, "the offsets of the category names are out of range");
-      }
-      column.names.push_back(bytes.substr(begin, end - begin));
-      column.coding = Coding::kNames;
-    }
-  } else {
-    for (const JsonValue value : values) column.values.push_back(value.number());
-    if (!column.values.empty()) column.coding = Coding::kValues;
-  }
-  if (column.coding != Coding::kNumber) column.unknown = Unknown::kError;
-}
-
-// Calls `read` for each column, unless the list is absent or empty.
-void read_by_column(std::optional<JsonValue> list, std::vector<Column>& columns,
-                    void (*read)(JsonValue, Column&)) {
-  if (!list || list->size() == 0) return;
-  if (list->size() != columns.size()) {
-    fail(ErrorKind::kBadModel, "\"{}\" has {} entries for {} features", list->key(), list->size(),
-         columns.size());
-  }
-  auto column = columns.begin();
-  for (const JsonValue entry : *list) read(entry, *column++);
 }
 
 // Before 1.6 the file does not say how many trees were grown side by side.
@@ -212,11 +180,7 @@ Schema read_model(ModelFile& file, const ImportOptions& options, Builder& builde
 
   Reservation columns_memory;
   resize_charged(schema.columns, features, builder.budget(), columns_memory, "the model's columns");
-  read_by_column(learner.find("feature_names"), schema.columns,
-                 [](JsonValue name, Column& column) { column.name = name.string(); });
-  if (const std::optional<JsonValue> categories = booster.model.find("cats")) {
-    read_by_column(categories->find("enc"), schema.columns, read_categories);
-  }
+  read_columns(learner, booster.model, version, options, schema.columns);
 
   const size_t kept = choose_trees(booster, learner["attributes"], outputs, options, schema);
   builder.begin_model(Precision::kFloat32);
