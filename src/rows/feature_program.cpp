@@ -112,6 +112,10 @@ bool FeatureProgram::run(const Binding& binding, size_t first, size_t count, con
   return state_->schema.keys == Precision::kFloat32 ? write(int32_t{}) : write(int64_t{});
 }
 
+bool FeatureProgram::uses(size_t column) const {
+  return state_->used_by_column.at(column) != UsedColumn::kNone;
+}
+
 std::optional<double> FeatureProgram::category_code(size_t column,
                                                     std::string_view category) const {
   const Schema& schema = state_->schema;

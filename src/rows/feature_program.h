@@ -69,6 +69,8 @@ class FeatureProgram {
   bool run(const Binding& binding, size_t first, size_t count, const KeyBlock& block,
            std::byte* scratch, uint8_t* bad) const;
 
+  // Whether any tree needs that column.
+  bool uses(size_t column) const;
   // The code that stands for a category in a matrix of doubles, if the column knows it.
   std::optional<double> category_code(size_t column, std::string_view category) const;
   // By column: how many values so far were categories that training never saw.
