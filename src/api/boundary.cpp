@@ -42,10 +42,11 @@ dw_status report_exception() noexcept {
   }
 }
 
-void check_choice(int32_t value, int32_t last, std::string_view name) {
-  if (value < 0 || value > last) {
-    fail(ErrorKind::kInvalidArgument, "`{}` is {}, which is none of its constants", name, value);
-  }
+std::function<void(double)> to_progress(dw_progress_callback callback, void* user) {
+  if (callback == nullptr) return {};
+  return [=](double done) {
+    if (callback(user, done) != 0) fail(ErrorKind::kCancelled, "stopped by the progress callback");
+  };
 }
 
 std::optional<Unknown> to_unknown(dw_unknown unknown) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstring>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -34,8 +35,25 @@ T* non_null(T* pointer, std::string_view name) {
 }
 
 // Throws unless `value` is from 0 to `last`.
-void check_choice(int32_t value, int32_t last, std::string_view name);
+inline void check_choice(int32_t value, int32_t last, std::string_view name) {
+  if (value < 0 || value > last) {
+    fail(ErrorKind::kInvalidArgument, "`{}` is {}, which is none of its constants", name, value);
+  }
+}
+
 std::optional<Unknown> to_unknown(dw_unknown unknown);
+
+// Empty if `callback` is null. It throws kCancelled when the callback asks to stop.
+std::function<void(double)> to_progress(dw_progress_callback callback, void* user);
+
+// Gives the caller a new handle, or NULL if `make` throws.
+template <class Handle, class Make>
+dw_status create(Handle** handle, std::string_view name, const Make& make) noexcept {
+  return guarded([&] {
+    *non_null(handle, name) = nullptr;
+    *handle = make().release();
+  });
+}
 
 // Throws if `size` cannot be that of a size-tagged struct.
 void check_size(size_t size, std::string_view name);

@@ -1,0 +1,25 @@
+find_package(nlohmann_json REQUIRED)
+
+deepwood_layer(api
+  BELOW deepwood_engine deepwood_import deepwood_rows
+  USES nlohmann_json::nlohmann_json)
+set_source_files_properties(boundary.cpp PROPERTIES
+  COMPILE_DEFINITIONS DEEPWOOD_VERSION="${PROJECT_VERSION}")
+
+# libdeepwood, which exports the C API and nothing else.
+add_library(deepwood_shared SHARED $<TARGET_OBJECTS:deepwood_api>)
+target_link_libraries(deepwood_shared PRIVATE deepwood_api)
+target_include_directories(deepwood_shared INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_options(deepwood_shared PRIVATE
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+set_target_properties(deepwood_shared PROPERTIES
+  OUTPUT_NAME deepwood
+  VERSION ${PROJECT_VERSION}
+  SOVERSION ${PROJECT_VERSION_MAJOR}
+  LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map
+  PUBLIC_HEADER "deepwood.h;deepwood.hpp")
+
+include(GNUInstallDirs)
+install(TARGETS deepwood_shared
+  LIBRARY COMPONENT library EXCLUDE_FROM_ALL
+  PUBLIC_HEADER COMPONENT library EXCLUDE_FROM_ALL)

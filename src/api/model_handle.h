@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+
+#include "src/api/boundary.h"
+#include "src/engine/model.h"
+
+struct dw_context {
+  std::shared_ptr<deepwood::Context> context;
+};
+
+struct dw_model {
+  deepwood::Model model;
+};
+
+namespace deepwood::api {
+
+// Runs work(const Model&) as `guarded` does.
+template <class Work>
+dw_status with_model(const dw_model* handle, const Work& work) noexcept {
+  return guarded([&] { work(non_null(handle, "model")->model); });
+}
+
+inline Output to_output(dw_output output) {
+  static_assert(static_cast<int>(Output::kPerTree) == DW_OUTPUT_PER_TREE);
+  check_choice(output, DW_OUTPUT_PER_TREE, "output");
+  return static_cast<Output>(output);
+}
+
+}  // namespace deepwood::api
