@@ -124,6 +124,8 @@ class LayoutSearch {
     if (line.cells.empty()) {
       return miss(line, 0, "a quote does not close where its cell ends, or cells are too many");
     }
+    // Any absent delimiter leaves one cell, so that is no sign of the right one.
+    if (line.cells.size() == 1 && line.delimiter != delimiters_.front()) return std::nullopt;
     const size_t named = by_position_only() ? 0 : count_named_columns(schema_, line.cells);
     const bool is_header = options_.header == HeaderRule::kYes || !mostly_numbers(line.cells)
                                ? named > 0
