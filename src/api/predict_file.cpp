@@ -1,0 +1,185 @@
+#include "src/api/predict_file.h"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "io/base/error.h"
+#include "io/base/size.h"
+#include "src/rows/column_names.h"
+#include "src/rows/files/answer_writer.h"
+#include "src/rows/files/charged_array.h"
+#include "src/rows/files/output_stream.h"
+
+namespace deepwood {
+namespace {
+
+AnswerShape shape_of(const Model& model, Output output) {
+  const Schema& schema = model.schema();
+  const std::vector<Target>& targets = schema.head.targets;
+  AnswerShape shape;
+  shape.width = model.width(output);
+  switch (output) {
+    case Output::kScore:
+    case Output::kMargin:
+      shape.stem = output == Output::kScore ? "score" : "margin";
+      shape.type = schema.head.arithmetic;
+      if (targets.size() == 1 && targets[0].labels.size() == shape.width) {
+        shape.suffixes = targets[0].labels;
+      }
+      break;
+    case Output::kLabel:
+      shape.stem = "label";
+      shape.targets = targets;
+      break;
+    case Output::kLeaf:
+      shape.stem = "leaf";
+      shape.whole_numbers = true;
+      break;
+    case Output::kPerTree:
+      shape.stem = "tree";
+      if (std::ranges::count(schema.forests, Precision::kFloat64, &Forest::sum) == 0) {
+        shape.type = Precision::kFloat32;
+      }
+      break;
+  }
+  return shape;
+}
+
+size_t answer_bytes(const AnswerShape& shape) {
+  return shape.width * (shape.type == Precision::kFloat32 ? sizeof(float) : sizeof(double));
+}
+
+// A model that will be resident is fastest on batches that stay in the CPU's cache. One on disk is
+// swept once a batch, so its batches are as large as a third of the spare budget allows.
+BatchLimits plan_batches(const Model& model, const FileRequest& request, const AnswerShape& shape) {
+  constexpr size_t kRowsPerThread = 2048;
+  constexpr size_t kMostMemory = 256 << 20;
+  const Summary summary = model.summary();
+  const size_t budget = model.context().budget.limit();
+  const size_t least = least_file_memory(model, request.answers);
+  if (budget < summary.least_memory + least) {
+    fail(ErrorKind::kBudget, "a memory budget of {} is too small; this job needs at least {}",
+         format_size(budget), format_size(summary.least_memory + least));
+  }
+  const bool resident = budget >= summary.resident_memory + least;
+  const size_t spare = budget - least - (resident ? summary.resident_memory : summary.least_memory);
+
+  BatchLimits limits;
+  limits.memory = least - AnswerWriter::kMemory + std::min(spare / 3, kMostMemory);
+  limits.bytes_per_row = answer_bytes(shape) + (request.allows_bad_rows ? BadRows::kEntryBytes : 0);
+  // A large resident model still needs many rows to repay each pass through memory.
+  const bool small = resident && summary.file_bytes <= size_t{16} << 20;
+  if (request.batch_rows > 0) {
+    limits.most_rows = request.batch_rows;
+  } else if (resident) {
+    limits.enough_rows = kRowsPerThread * model.context().threads.size() * (small ? 1 : 32);
+    limits.most_rows = 4 * limits.enough_rows;
+  }
+  return limits;
+}
+
+void check_offsets(const Model& model, const ReadOptions& options) {
+  const size_t margins = model.width(Output::kMargin);
+  if (options.offsets.empty() || options.offsets.size() == margins) return;
+  fail(ErrorKind::kInvalidArgument,
+       "{} offset columns, but the model's margin has {}; give one --offset for each",
+       options.offsets.size(), margins);
+}
+
+size_t estimate_rows_to_come(uint64_t rows, std::optional<double> share) {
+  if (!share) return rows;  // a pipe that has come this far is likely to go as far again
+  return *share > 0 ? static_cast<size_t>(static_cast<double>(rows) * (1 - *share) / *share) : 0;
+}
+
+void throw_first(const RowReader& reader, const BadRows& bad) {
+  if (!bad.ends_the_job()) return;
+  const auto& [row, reason] = *bad.reasons().begin();
+  throw Error(ErrorKind::kBadRows, reader.describe(row, reason));
+}
+
+void report_unseen(const Model& model, const std::vector<uint64_t>& before,
+                   const ReadSetting& setting) {
+  const std::vector<uint64_t> after = model.features().unseen_counts();
+  for (size_t column = 0; column < after.size(); ++column) {
+    const uint64_t count = after[column] - before[column];
+    if (count == 0) continue;
+    setting.notify(fmt::format("{}: {} row{} a category that training never saw",
+                               describe_column(model.schema(), column), count,
+                               count == 1 ? " has" : "s have"));
+  }
+}
+
+}  // namespace
+
+size_t least_file_memory(const Model& model, Output output) {
+  const size_t row = answer_bytes(shape_of(model, output)) + BadRows::kEntryBytes;
+  return least_reader_memory(model.schema(), row) + AnswerWriter::kMemory;
+}
+
+void predict_file(const Model& model, const FileRequest& request) {
+  Context& context = model.context();
+  const AnswerShape shape = shape_of(model, request.answers);
+  check_offsets(model, request.read);
+  refuse_overwriting(request.output, request.input);
+  const ReadSetting setting{model.schema(), context.budget, context.threads, request.read,
+                            plan_batches(model, request, shape)};
+  const auto writer =
+      open_answers(request.output, shape,
+                   {request.read.keep, request.allows_bad_rows, request.verbatim}, context.budget);
+  const auto reader = open_rows(request.input, setting);
+  const ChargedArray<std::byte> answers(context.budget, reader->capacity() * answer_bytes(shape));
+  const Reservation reasons = context.budget.reserve(
+      request.allows_bad_rows ? reader->capacity() * BadRows::kEntryBytes : 0, "bad rows' reasons");
+
+  BadRows bad(request.allows_bad_rows);
+  Request call;
+  call.output = request.answers;
+  call.answers = answers.data();
+  call.answer_type = shape.type;
+  call.rows.unknown = request.unknown;
+  call.rows.on_bad_row = [&](size_t row, std::string_view reason) { bad.add(row, reason); };
+
+  const std::vector<uint64_t> unseen = model.features().unseen_counts();
+  uint64_t rows = 0;
+  uint64_t bad_rows = 0;
+  for (;; bad.clear()) {
+    const RowBatch batch = reader->next(bad);
+    if (batch.rows.count == 0) break;
+    throw_first(*reader, bad);
+    rows += batch.rows.count;
+    call.offsets = batch.offsets;
+    call.rows_to_come = estimate_rows_to_come(rows, reader->share_done());
+    model.predict(batch.rows, call);
+    throw_first(*reader, bad);
+    writer->write(batch, answers.data(), bad);
+    bad_rows += bad.reasons().size();
+    if (!writer->gives_reasons()) {
+      for (const auto& [row, reason] : bad.reasons()) setting.notify(reader->describe(row, reason));
+    }
+    if (request.on_progress) request.on_progress(rows, reader->share_done());
+  }
+  writer->commit();
+  report_unseen(model, unseen, setting);
+  if (bad_rows > 0) setting.notify(fmt::format("{} of {} rows got no answer", bad_rows, rows));
+}
+
+SampleSource sample_from_file(std::string path, ReadOptions options, size_t memory) {
+  return [path = std::move(path), options = std::move(options), memory](
+             const Schema& schema, const std::function<void(const Rows&)>& take) {
+    Budget budget(SIZE_MAX);
+    ThreadPool one_thread(1);
+    const auto reader = open_rows(path, {schema, budget, one_thread, options, {.memory = memory}});
+    BadRows bad(false);
+    for (RowBatch batch; (batch = reader->next(bad)).rows.count > 0;) {
+      throw_first(*reader, bad);
+      try {
+        take(batch.rows);
+      } catch (const BadRow& error) {
+        throw Error(ErrorKind::kBadRows, reader->describe(error.row(), error.reason()));
+      }
+    }
+  };
+}
+
+}  // namespace deepwood

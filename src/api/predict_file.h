@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "src/api/pack.h"
+#include "src/engine/model.h"
+#include "src/rows/files/row_reader.h"
+
+// Files of rows, for the front ends. "-" is standard input or output.
+namespace deepwood {
+
+struct FileRequest {
+  std::string input = "-";
+  std::string output = "-";
+  Output answers = Output::kScore;
+  ReadOptions read;
+  std::optional<Unknown> unknown;
+  bool allows_bad_rows = false;  // they get an empty answer and a reason, instead of ending the job
+  bool verbatim = false;         // see WriteOptions
+  size_t batch_rows = 0;         // 0: what suits the model and the budget
+  // After each batch: the rows so far, and the share of the input, unless it is a pipe.
+  std::function<void(uint64_t rows, std::optional<double> share)> on_progress;
+};
+
+// Streams rows through `model` in constant memory, all of it charged to the model's context. An
+// output file appears only if the whole job succeeds. What the user should know of the rows, such
+// as categories that training never saw, goes to ReadOptions::on_notice.
+void predict_file(const Model& model, const FileRequest& request);
+
+// What `predict_file` needs beside the model's own budget (see Summary).
+size_t least_file_memory(const Model& model, Output output);
+
+// The rows of a file, as a packer's sample. It holds about `memory` bytes while it runs.
+SampleSource sample_from_file(std::string path, ReadOptions options, size_t memory);
+
+}  // namespace deepwood
