@@ -109,6 +109,7 @@ def test_model_without_names_matches_by_position(packed):
     model = packed(named=False)
     rows = model.frame.to_numpy()
     model.check(saved(model.frame), rows=rows)
+    assert "must be in training's order" in model.cli.notices
     model.check("Report,,\n" + saved(model.frame), rows=rows)
     model.check(saved(model.frame, header=False), rows=rows)
     numbered = saved(pd.DataFrame(rows))

@@ -1,6 +1,5 @@
 #include "src/rows/files/csv_cells.h"
 
-#include <algorithm>
 #include <cmath>
 
 #include "io/base/error.h"
@@ -14,10 +13,6 @@ namespace {
 [[noreturn]] void refuse(const Schema& schema, size_t column, std::string_view cell,
                          std::string_view cause) {
   fail(ErrorKind::kBadRows, "{}: {} {}", describe_column(schema, column), quoted_text(cell), cause);
-}
-
-bool is_ascii(std::string_view text) {
-  return std::ranges::all_of(text, [](unsigned char c) { return c < 0x80; });
 }
 
 }  // namespace
@@ -44,14 +39,13 @@ double CsvCells::code(size_t column, std::string_view cell) const {
   return number(column, cell);
 }
 
-std::string_view CsvCells::category(size_t column, std::string_view cell) const {
+std::string_view CsvCells::unusual_category(size_t column, std::string_view cell) const {
   if (!is_ascii(cell) && !decode_utf8(cell)) {
     refuse(schema, column, cell, "is not UTF-8; save the file as UTF-8");
   }
   if (schema.columns[column].coding == Coding::kHash) return categories.to_hash(column, cell);
-  const bool starts_with_letter = !cell.empty() && cell[0] >= 'A';
-  if (!starts_with_letter && form_is_assumed && schema.input.arrays_hold_codes &&
-      !categories.has_numbers(column) && categories.is_code(column, cell, decimal_mark)) {
+  if (form_is_assumed && schema.input.arrays_hold_codes && !categories.has_numbers(column) &&
+      categories.is_code(column, cell, decimal_mark)) {
     refuse(schema, column, cell,
            "is no trained category, but could be the code of one; give --categories codes or "
            "--categories values");

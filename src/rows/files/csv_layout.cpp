@@ -55,7 +55,11 @@ struct Miss {
 class LayoutSearch {
  public:
   LayoutSearch(InputWindow& input, const ReadSetting& setting, const CsvCategories& categories)
-      : input_(input), schema_(setting.schema), options_(setting.options), categories_(categories) {
+      : input_(input),
+        setting_(setting),
+        schema_(setting.schema),
+        options_(setting.options),
+        categories_(categories) {
     // The comma comes last, since it is the one that also turns up inside cells.
     delimiters_ = options_.delimiter != '\0'     ? std::string(1, options_.delimiter)
                   : options_.decimal_mark == ',' ? "\t;|"
@@ -168,6 +172,11 @@ class LayoutSearch {
       return miss(line, kCloseAsAWidth, error.what());
     }
     if (!layout.has_header && !line.is_first) return std::nullopt;  // a line above may be a row
+    if (layout.has_header && options_.header == HeaderRule::kAuto && layout.columns.size() > 1) {
+      setting_.notify(fmt::format(
+          "{}, line {}: the model has no column names, so the columns must be in training's order",
+          input_.name(), line.number));
+    }
     layout.has_other_columns =
         layout.has_header && layout.width - layout.ends_in_delimiter > layout.columns.size();
     return layout;
@@ -271,6 +280,7 @@ class LayoutSearch {
   static constexpr size_t kCloseAsAName = size_t{1} << 31;
 
   InputWindow& input_;
+  const ReadSetting& setting_;
   const Schema& schema_;
   const ReadOptions& options_;
   const CsvCategories& categories_;

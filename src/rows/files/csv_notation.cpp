@@ -39,8 +39,7 @@ bool could_group_thousands(std::string_view number, char mark) {
 
 char find_decimal_mark(std::span<const Record> rows, const CsvLayout& layout, const Schema& schema,
                        const std::string& file) {
-  if (rows.empty()) return '\0';
-  const std::string_view all(rows.front().text, rows.back().text + rows.back().size);
+  const std::string_view all = text_of(rows);
   if (all.find('.') == all.npos && all.find(',') == all.npos) return '\0';
 
   char found = '\0';

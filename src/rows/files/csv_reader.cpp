@@ -89,22 +89,30 @@ class CsvReader final : public TextReader {
     if (!planned_) plan(holds_codes(records));
 
     constexpr size_t kTaskBytes = 32 << 10;
-    const size_t tasks = 1 + (records.back().text - records.front().text) / kTaskBytes;
+    const size_t tasks = 1 + text_of(records).size() / kTaskBytes;
     std::atomic<size_t> next = 0;
     setting_.threads.run(std::min(tasks, setting_.threads.size()), [&](size_t) {
       std::vector<std::string_view> cells(layout_.width);
       for (size_t task = 0; (task = next++) < tasks;) {
+        const size_t begin = records.size() * task / tasks;
         const size_t end = records.size() * (task + 1) / tasks;
-        for (size_t i = records.size() * task / tasks; i < end; ++i) {
-          try {
-            parse_row(records[i], first + i, cells);
-          } catch (const Error& error) {
-            bad.add(first + i, error.what());
-            blank_row(first + i);
-          }
-        }
+        parse_rows(records.subspan(begin, end - begin), first + begin, cells, bad);
       }
     });
+  }
+
+  void parse_rows(std::span<const Record> records, size_t row, std::span<std::string_view> cells,
+                  BadRows& bad) const {
+    const bool in_ascii = !names_.empty() && is_ascii(text_of(records));
+    for (const Record& record : records) {
+      try {
+        parse_row(record, row, cells, in_ascii);
+      } catch (const Error& error) {
+        bad.add(row, error.what());
+        blank_row(row);
+      }
+      ++row;
+    }
   }
 
   bool holds_codes(std::span<const Record> records) const {
@@ -156,7 +164,8 @@ class CsvReader final : public TextReader {
     if (std::ranges::none_of(schema_.columns, has_codes) && names_.empty()) views_.clear();
   }
 
-  void parse_row(const Record& record, size_t row, std::span<std::string_view> cells) const {
+  void parse_row(const Record& record, size_t row, std::span<std::string_view> cells,
+                 bool in_ascii) const {
     const size_t count = split_cells(record, layout_.delimiter, cells);
     std::string_view* text = texts(row);
     // Even a ragged row keeps its id, where it has a cell in that place.
@@ -171,7 +180,9 @@ class CsvReader final : public TextReader {
     for (const auto [column, cell] : plain_) numbers[column] = cells_.number(column, cells[cell]);
     for (const auto [column, cell] : codes_) numbers[column] = cells_.code(column, cells[cell]);
     for (const auto [column, cell] : absent_) numbers[column] = 0;
-    for (const auto [column, cell] : names_) *text++ = cells_.category(column, cells[cell]);
+    for (const auto [column, cell] : names_) {
+      *text++ = cells_.category(column, cells[cell], in_ascii);
+    }
     while (text != texts(row + 1)) *text++ = {};
     for (size_t i = 0; i < layout_.offsets.size(); ++i) {
       offsets_[row * layout_.offsets.size() + i] =

@@ -20,6 +20,12 @@ struct Record {
   std::string_view view() const { return {text, size}; }
 };
 
+// From the first of some consecutive records to the last.
+inline std::string_view text_of(std::span<const Record> records) {
+  if (records.empty()) return {};
+  return {records.front().text, records.back().text + records.back().size};
+}
+
 // Finds the records of a text that arrives in parts. Lines end in LF, CRLF or CR.
 class RecordScanner {
  public:
