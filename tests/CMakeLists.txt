@@ -18,3 +18,4 @@ endfunction()
 
 deepwood_test(io deepwood_io)
 deepwood_test(import deepwood_import)
+deepwood_test(rows deepwood_rows)

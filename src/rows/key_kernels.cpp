@@ -78,6 +78,9 @@ class Converter {
 
   DEEPWOOD_INLINE void run(const std::byte* data, ptrdiff_t stride, size_t count, Key* keys) {
     const auto offset = [stride](size_t i) DEEPWOOD_INLINE { return ptrdiff_t(i) * stride; };
+    if (count == 1)
+      return gather(
+          data, [](size_t) DEEPWOOD_INLINE { return 0; }, 1, keys);
     size_t i = 0;
     if (stride == sizeof(In)) {
       for (; i + kLanes <= count; i += kLanes) {

@@ -38,8 +38,27 @@ void KeyWriter<Key>::add(std::span<const BoundColumn> table) {
 }
 
 template <class Key>
-void KeyWriter<Key>::add_each_column(const Matrix& matrix) {
-  for (const UsedColumn& used : plan_.used) add_column(used, matrix);
+void KeyWriter<Key>::add_converted(const Matrix& matrix) {
+  // Converting a row or a column costs about as much as 32 more values; take the cheaper way.
+  std::array<double, 2048> values;
+  if (block_.slot_stride != 1 || matrix.columns > values.size() ||
+      count_ * (32 + matrix.columns) > plan_.used.size() * (32 + count_)) {
+    for (const UsedColumn& used : plan_.used) add_column(used, matrix);
+    return;
+  }
+  const Matrix converted{values.data(), ValueType::kFloat64, matrix.columns, 0, sizeof(double)};
+  ColumnView cells;
+  cells.type = matrix.type;
+  cells.stride = matrix.column_stride;
+  for (size_t row = 0; row < count_; ++row) {
+    cells.data =
+        static_cast<const std::byte*>(matrix.data) + ptrdiff_t(first_ + row) * matrix.row_stride;
+    read_numbers(cells, 0, matrix.columns, arrays_round_integers(), values.data());
+    const KeyBlock keys{slot_keys(0) + row * block_.row_stride, block_.row_stride, 1, nullptr};
+    any_refused_ |= matrix_keys<Key>(plan_.dense_rules, converted, 0, 1,
+                                     {plan_.column_of_slot, plan_.slots_by_column}, keys);
+  }
+  for (const uint32_t place : plan_.special) add_column(plan_.used[place], matrix);
 }
 
 template <class Key>
@@ -144,6 +163,7 @@ void KeyWriter<Key>::write_members(uint32_t slot, const double* values) {
   Key* keys = slot_keys(slot);
   for (size_t row = 0; row < count_; ++row) {
     const double value = round ? static_cast<float>(values[row]) : values[row];
+    if (std::isinf(value)) check_refusal(definition.source, row, value);
     const size_t position = lower_position(members, value);
     const bool found = position < members.size() && members[position] == value;
     const Key key = found ? static_cast<Key>(position) : kOtherKey;

@@ -30,7 +30,7 @@ class KeyWriter {
         bad_(options, first, count, bad) {}
 
   void add(const Matrix& matrix) {
-    if (!is_real(matrix.type)) return add_each_column(matrix);
+    if (!is_real(matrix.type)) return add_converted(matrix);
     any_refused_ = matrix_keys<Key>(plan_.dense_rules, matrix, first_, count_,
                                     {plan_.column_of_slot, plan_.slots_by_column}, block_);
     for (const uint32_t place : plan_.special) add_column(plan_.used[place], matrix);
@@ -51,7 +51,7 @@ class KeyWriter {
     return sizeof(Key) == 4 || plan_.schema.input.integer_arrays_round_to_float;
   }
 
-  void add_each_column(const Matrix& matrix);
+  void add_converted(const Matrix& matrix);
   void add_column(const UsedColumn& used, const Matrix& matrix);
   void add_column(const UsedColumn& used, const Decoding& input, size_t first,
                   const KeyRules& rules);
