@@ -83,7 +83,8 @@ KeyPlan::KeyPlan(const Schema& schema)
     : schema(schema),
       dense_rules(schema.input, schema.keys),
       sparse_rules(for_sparse(schema.input), schema.keys),
-      code_rules(for_codes(schema.input), schema.keys) {
+      code_rules(for_codes(schema.input), schema.keys),
+      no_rules({}, schema.keys) {
   list_columns(*this);
   list_slots(*this);
   for (uint32_t place = 0; place < used.size(); ++place) {

@@ -36,6 +36,7 @@ struct KeyPlan {
   KeyRules dense_rules;
   KeyRules sparse_rules;
   KeyRules code_rules;  // for what a look-up gave
+  KeyRules no_rules;
   std::vector<UsedColumn> used;
   std::vector<uint32_t> used_by_column;  // a place in `used`, or kNone
   std::vector<uint32_t> special;         // those of `used` that need decoding even in a matrix

@@ -86,13 +86,16 @@ void KeyWriter<Key>::add_column(const UsedColumn& used, const Decoding& input, s
   input.decode(first, count_, values);
   if (!plain && any_nan(values, count_)) settle_flaws(used, input, first, values);
   const Coding coding = used.coder.coding();
-  const KeyRules& own_rules = plain || coding == Coding::kNumber ? rules : plan_.code_rules;
-  if (used.needs_values && coding != Coding::kHash) apply_rules(used, own_rules, values);
+  const KeyRules* pending = plain || coding == Coding::kNumber ? &rules : &plan_.code_rules;
+  if (used.needs_values) {
+    if (coding != Coding::kHash) apply_rules(used, *pending, values);
+    pending = &plan_.no_rules;
+  }
   for (const uint32_t slot : used.slots) {
     if (used.needs_values && plan_.schema.slots[slot].kind == SlotKind::kMember) {
       write_members(slot, values);
     } else {
-      write_numbers(slot, own_rules, ValueType::kFloat64, values, sizeof(double));
+      write_numbers(slot, *pending, ValueType::kFloat64, values, sizeof(double));
     }
   }
 }
@@ -126,7 +129,7 @@ void KeyWriter<Key>::apply_rules(const UsedColumn& used, const KeyRules& rules, 
   using Real = RealOf<Key>;
   if (rules.marker != kMissingKey<Key> || rules.tiny != 0) {
     const Real marker = from_key(static_cast<Key>(rules.marker));
-    const Real tiny = from_key(static_cast<Key>(rules.tiny));
+    const Real tiny = rules.tiny != 0 ? from_key(static_cast<Key>(rules.tiny)) : -1;
     for (size_t row = 0; row < count_; ++row) {
       const auto value = static_cast<Real>(values[row]);
       values[row] = value == marker ? kMissing : std::abs(value) <= tiny ? 0 : values[row];
@@ -173,7 +176,6 @@ void KeyWriter<Key>::write_members(uint32_t slot, const double* values) {
 
 template <class Key>
 void KeyWriter<Key>::write_counters() {
-  const KeyRules no_rules(InputRules{}, plan_.schema.keys);
   std::array<const double*, kMaxCounterParts> inputs;
   Run<uint32_t> entries;
   Run<float> values;
@@ -185,7 +187,7 @@ void KeyWriter<Key>::write_counters() {
     find_entries(counter, {inputs.data(), counter.parts.size()}, count_, entries.data());
     for (const uint32_t slot : plan_.counter_slots[number]) {
       read_values(counter, plan_.schema.slots[slot].output, entries.data(), count_, values.data());
-      write_numbers(slot, no_rules, ValueType::kFloat32, values.data(), sizeof(float));
+      write_numbers(slot, plan_.no_rules, ValueType::kFloat32, values.data(), sizeof(float));
     }
   }
 }

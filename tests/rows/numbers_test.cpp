@@ -103,7 +103,7 @@ void expect_oracle(const Case& c, const Rows& rows) {
     const auto read = [&](size_t column, Precision precision) {
       double value = c.at(row, column);
       const double compared = rounded(value, schema.keys);
-      if (dense && std::abs(compared) <= input.tiny) value = 0;
+      if (dense && input.tiny > 0 && std::abs(compared) <= input.tiny) value = 0;
       if (compared == input.missing_marker) value = kNan;
       bad |= input.refuse_missing && std::isnan(value);
       bad |= input.refuse_infinity && std::isinf(rounded(value, precision));
