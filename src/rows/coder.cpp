@@ -54,7 +54,10 @@ double number_to_hash(double number) {
 
 }  // namespace
 
-Coder::Coder(const Column& column, const InputRules& rules) : column_(&column), rules_(&rules) {
+Coder::Coder(const Column& column, const InputRules& rules)
+    : column_(&column),
+      rules_(&rules),
+      short_names_(coding() == Coding::kNames ? column.names : std::span<const std::string>()) {
   std::vector<std::pair<int64_t, uint32_t>> entries;
   if (coding() == Coding::kNames) {
     for (const std::string& name : column.names) {
@@ -93,7 +96,7 @@ double Coder::number_to_name(double number) const {
   return find_name({text.data(), text.size()});
 }
 
-double Coder::from_text(std::string_view text) const {
+double Coder::from_any_text(std::string_view text) const {
   if (coding() == Coding::kHash) return catboost_hash(text);
   if (coding() == Coding::kNames) {
     // A trained name comes first, even if it is "NA" or has space around it.
@@ -125,7 +128,8 @@ std::optional<double> Coder::matrix_code(std::string_view category) const {
 }
 
 size_t Coder::memory_size() const {
-  return sorted_.capacity() * sizeof(int64_t) + codes_.capacity() * sizeof(uint32_t);
+  return sorted_.capacity() * sizeof(int64_t) + codes_.capacity() * sizeof(uint32_t) +
+         short_names_.memory_size();
 }
 
 }  // namespace deepwood

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "layout/model/schema.h"
+#include "src/rows/short_names.h"
 
 namespace deepwood {
 
@@ -28,19 +29,24 @@ class Coder {
 
   Coding coding() const { return column_->coding; }
   // Each gives the column's number for a cell, or a flaw.
-  double from_text(std::string_view text) const;
+  double from_text(std::string_view text) const {
+    const std::optional<uint32_t> code = short_names_.find(text);
+    return code ? *code : from_any_text(text);
+  }
   double from_number(double number) const;
   // What stands for `category` in a matrix.
   std::optional<double> matrix_code(std::string_view category) const;
   size_t memory_size() const;
 
  private:
+  double from_any_text(std::string_view text) const;
   double find_name(std::string_view name) const;
   double find_value(double value) const;
   double number_to_name(double number) const;
 
   const Column* column_;
   const InputRules* rules_;
+  ShortNames short_names_;
   // Names by their hash, or values by their key, ascending; and the code of each.
   std::vector<int64_t> sorted_;
   std::vector<uint32_t> codes_;

@@ -8,6 +8,7 @@
 #include "index/key.h"
 #include "src/rows/arrow.h"
 #include "src/rows/category_hash.h"
+#include "src/rows/coder.h"
 #include "src/rows/column_names.h"
 #include "tests/rows/keyed_rows.h"
 
@@ -105,6 +106,23 @@ TEST(Categories, ColumnsHoldCategoriesAndArraysHoldCodes) {
   EXPECT_EQ(matrix_keys(schema, {2134, 1}), (Keys{2134, 1}));
   EXPECT_EQ(FeatureProgram(schema).category_code(0, "02134"), 2);
   EXPECT_EQ(FeatureProgram(schema).category_code(0, "Rome"), std::nullopt);
+}
+
+TEST(Categories, NamesOfAnyLengthThatDifferInOneByteStayApart) {
+  Column column;
+  column.coding = Coding::kNames;
+  for (size_t size = 1; size <= 20; ++size) {
+    column.names.emplace_back(size, 'a');
+    for (size_t at = 0; at < size; ++at) column.names.emplace_back(size, 'a')[at] = 'b';
+  }
+  const InputRules rules;
+  const Coder coder(column, rules);
+  for (size_t code = 0; code < column.names.size(); ++code) {
+    std::string name = column.names[code];
+    EXPECT_EQ(coder.from_text(name), code) << name;
+    name[name.size() / 2] = 'c';
+    EXPECT_TRUE(std::isnan(coder.from_text(name))) << name;
+  }
 }
 
 TEST(Categories, ValuesMatchExactly) {
