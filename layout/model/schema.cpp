@@ -14,6 +14,10 @@ void validate_slot(const Schema& schema, const Slot& slot) {
     fail(ErrorKind::kBadModel, "a split uses {} {}, but the model has only {}",
          is_counter ? "counter" : "feature", slot.source, sources);
   }
+  if (is_counter && slot.output >= schema.counters[slot.source].width) {
+    fail(ErrorKind::kBadModel, "a split uses value {} of counter {}, which has only {}",
+         slot.output, slot.source, schema.counters[slot.source].width);
+  }
   if (schema.keys == Precision::kFloat32 && slot.rounding != Precision::kFloat32) {
     fail(ErrorKind::kBadModel, "feature {} is a double in a model of floats", slot.source);
   }
