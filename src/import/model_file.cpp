@@ -50,12 +50,21 @@ ModelFile::ModelFile(std::string path, Budget& budget, std::function<void(double
   if (lseek(fileno(stream.get()), 0, SEEK_CUR) < 0) {
     stream = copy_to_temporary(stream.get(), path_, buffer_);
   }
+  attach(fileno(stream.get()));
+
+  if (peek(kByteOrderMark.size()).starts_with(kByteOrderMark)) consume(kByteOrderMark.size());
+  start_ = offset();
+  // Set last, since the look at the first bytes is no progress.
+  on_progress_ = std::move(on_progress);
+}
+
+void ModelFile::attach(int source) {
   struct stat status {};
-  if (fstat(fileno(stream.get()), &status) != 0) fail_system(path_, "open", errno);
+  if (fstat(source, &status) != 0) fail_system(path_, "open", errno);
   stored_size_ = status.st_size;
 
   // zlib closes the descriptor that it is given.
-  const int descriptor = fcntl(fileno(stream.get()), F_DUPFD_CLOEXEC, 0);
+  const int descriptor = fcntl(source, F_DUPFD_CLOEXEC, 0);
   if (descriptor < 0) fail_system(path_, "open", errno);
   lseek(descriptor, 0, SEEK_SET);
   file_.reset(gzdopen(descriptor, "rb"));
@@ -63,11 +72,6 @@ ModelFile::ModelFile(std::string path, Budget& budget, std::function<void(double
     close(descriptor);
     throw std::bad_alloc();
   }
-
-  if (peek(kByteOrderMark.size()).starts_with(kByteOrderMark)) consume(kByteOrderMark.size());
-  start_ = offset();
-  // Set last, since the look at the first bytes is no progress.
-  on_progress_ = std::move(on_progress);
 }
 
 void ModelFile::fill() {
@@ -142,6 +146,31 @@ void ModelFile::seek(uint64_t offset) {
   buffer_offset_ = offset;
   next_ = end_ = 0;
   buffer_[0] = '\0';
+}
+
+uint64_t ModelFile::make_seekable(uint64_t limit) {
+  const auto check = [&](uint64_t size) {
+    if (size > limit) fail(ErrorKind::kBadModel, "it is over {} bytes, its format's limit", limit);
+  };
+  if (gzdirect(file_.get()) == 0) {
+    constexpr std::string_view kAction = "decode it to a temporary file";
+    const Stream copy(std::tmpfile(), std::fclose);
+    if (!copy) fail_system(path_, kAction, errno);
+    seek(0);
+    for (std::string_view bytes = peek(); !bytes.empty(); bytes = peek()) {
+      check(offset() + bytes.size());
+      if (std::fwrite(bytes.data(), bytes.size(), 1, copy.get()) != 1) {
+        fail_system(path_, kAction, errno);
+      }
+      consume(bytes.size());
+    }
+    if (std::fflush(copy.get()) != 0) fail_system(path_, kAction, errno);
+    attach(fileno(copy.get()));
+    buffer_offset_ = next_ = end_ = 0;
+    fill();
+  }
+  check(stored_size_);
+  return stored_size_;
 }
 
 void ModelFile::start_pass(double from, double to) {

@@ -43,12 +43,17 @@ class ModelFile {
 
   uint64_t offset() const { return buffer_offset_ + next_; }
   void seek(uint64_t offset);
+  // For an importer that seeks back often, which in gzip data means decoding it all again: moves
+  // such data to a temporary file. Returns the size, and throws kBadModel if it is over `limit`.
+  uint64_t make_seekable(uint64_t limit);
   // Goes back to the start, for a pass over the file that takes the progress from `from` to `to`.
   void start_pass(double from, double to);
 
   Budget& budget() const { return budget_; }
 
  private:
+  // Reads from a duplicate of this descriptor from now on.
+  void attach(int source);
   void fill();
   // Passes over the next `count` bytes, and hands them to `take` in pieces.
   void drain(uint64_t count, const std::function<void(std::string_view)>& take);
