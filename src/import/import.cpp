@@ -5,9 +5,12 @@
 #include <string_view>
 
 #include "io/base/error.h"
+#include "src/import/catboost/catboost.h"
 #include "src/import/importer.h"
 #include "src/import/json.h"
 #include "src/import/lightgbm/lightgbm.h"
+#include "src/import/onnx/onnx.h"
+#include "src/import/treelite/treelite.h"
 #include "src/import/xgboost/xgboost.h"
 
 namespace deepwood {
@@ -44,6 +47,9 @@ struct JsonFormat {
 
 constexpr JsonFormat kJsonFormats[] = {
     {"learner", {import_xgboost}},
+    {"ctr_data", {import_catboost}},
+    {"features_info", {import_catboost}},
+    {"oblivious_trees", {import_catboost}},
     {"Model", refuse("this is a snapshot of XGBoost's memory, which changes with each version; "
                      "write the model with save_model(\"model.json\")")},
     {"nodeid", kXgboostDump},
@@ -98,6 +104,8 @@ Format recognise(ModelFile& file) {
   if (head.empty()) fail(ErrorKind::kBadModel, "the file is empty");
   // First, since it starts with a float, whose bytes could be anything.
   if (is_xgboost_binary(head)) return kXgboostBinary;
+  if (is_treelite(head)) return {import_treelite};
+  if (is_onnx(head)) return {import_onnx};
   for (const Signature& signature : kSignatures) {
     if (head.starts_with(signature.start)) return signature.format;
   }
@@ -113,8 +121,8 @@ Format recognise(ModelFile& file) {
   if (text.starts_with('{')) return recognise_json(file);
   if (text.starts_with('[')) return kXgboostDump;
   return refuse(
-      "this is not a model in a format that deepwood reads: XGBoost (JSON or UBJSON) or LightGBM "
-      "(text)");
+      "this is not a model in a format that deepwood reads: XGBoost (JSON or UBJSON), LightGBM "
+      "(text), CatBoost (JSON), ONNX or a Treelite checkpoint");
 }
 
 void apply_overrides(const ImportOptions& options, Schema& schema) {

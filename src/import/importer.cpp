@@ -38,6 +38,13 @@ void within(std::string_view place, const std::function<void()>& read) {
   }
 }
 
+void refuse_iterations(const ImportOptions& options, std::string_view format) {
+  if (options.iterations > 0) {
+    fail(ErrorKind::kInvalidArgument,
+         "{} does not record iterations; cut the model before it is converted", format);
+  }
+}
+
 Target numbered_classes(size_t classes, Rule rule, double threshold) {
   Target target;
   target.rule = rule;

@@ -23,6 +23,9 @@ using Importer = Schema (*)(ModelFile& file, const ImportOptions& options, Build
 size_t choose_iterations(const ImportOptions& options, size_t total, std::optional<size_t> best,
                          Schema& schema);
 
+// For a format, such as "an ONNX model", that does not say which trees make an iteration.
+void refuse_iterations(const ImportOptions& options, std::string_view format);
+
 // Runs `read`, and puts `place` before the message of any fault that it finds in the model.
 void within(std::string_view place, const std::function<void()>& read);
 

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string_view>
+
+#include "src/import/importer.h"
+
+namespace deepwood {
+
+// Whether a file that starts with these bytes is a Treelite checkpoint, of any version.
+bool is_treelite(std::string_view start);
+
+// The checkpoints of Treelite 4, scored as Treelite scores float64 rows.
+Schema import_treelite(ModelFile& file, const ImportOptions& options, Builder& builder);
+
+}  // namespace deepwood
