@@ -272,6 +272,7 @@ typedef struct dw_pack_options {
   /* Rows like those to be scored, which say what is likely to be visited. The struct is copied;
    * what it points to must stay until the packer is freed. */
   const dw_rows* sample;
+  const char* sample_file; /* or the path of such rows: CSV, LibSVM or .npy */
 } dw_pack_options;
 
 enum { DW_BEST_ITERATION = 0 /* all, if the model names no best one */, DW_ALL_ITERATIONS = -1 };

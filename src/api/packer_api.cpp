@@ -3,6 +3,7 @@
 
 #include "src/api/caller_rows.h"
 #include "src/api/packer_handle.h"
+#include "src/api/predict_file.h"
 
 using namespace deepwood;
 using namespace deepwood::api;
@@ -17,7 +18,13 @@ dw_status dw_packer_create(const char* path, const dw_pack_options* options, dw_
     chosen.memory = given.memory;
     if (given.block_size != 0) chosen.block_size = given.block_size;
     chosen.compress = given.compress != 0;
-    if (given.sample != nullptr) {
+    if (given.sample != nullptr && given.sample_file != nullptr) {
+      fail(ErrorKind::kInvalidArgument, "set `sample` or `sample_file`, not both");
+    }
+    if (given.sample_file != nullptr) {
+      constexpr size_t kSampleMemory = 512 << 10;
+      chosen.sample = sample_from_file(given.sample_file, {}, kSampleMemory);
+    } else if (given.sample != nullptr) {
       chosen.sample = [rows = std::make_shared<CallerRows>(given.sample)](
                           const Schema& /*schema*/, const auto& take) { take(rows->get()); };
     }

@@ -31,7 +31,7 @@ constexpr Format refuse(std::string_view refusal) { return {nullptr, refusal}; }
 
 constexpr Format kPickle = refuse(
     "this looks like a pickle or a joblib file, which runs code when it is loaded; if you trust "
-    "it, pack it with `python -m deepwood pack`");
+    "it, pack it with `python -m deepwood pack` (and --pickle, unless it is named as one)");
 constexpr Format kXgboostBinary = refuse(
     "this is XGBoost's old binary format; load it in XGBoost 1.7, and write it again with "
     "save_model(\"model.json\")");
