@@ -1,0 +1,196 @@
+#include <cmath>
+#include <cstring>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "tools/python/native/binding.h"
+#include "tools/python/native/rows.h"
+
+namespace deepwood::python {
+namespace {
+
+// What the callbacks of one call share.
+struct Call {
+  Signals signals;
+  std::vector<std::pair<size_t, std::string>> bad_rows;
+};
+
+// Spreads the probabilities at the start of `values` into pairs (1 - p, p).
+template <class Real>
+void add_complements(void* values, size_t rows) {
+  auto* numbers = static_cast<Real*>(values);
+  for (size_t row = rows; row-- > 0;) {
+    const Real probability = numbers[row];
+    numbers[2 * row] = 1 - probability;
+    numbers[2 * row + 1] = probability;
+  }
+}
+
+void doubles_to_integers(char* values, size_t count) {
+  for (char* at = values; at != values + count * sizeof(double); at += sizeof(double)) {
+    double real = 0;
+    std::memcpy(&real, at, sizeof real);
+    const int64_t integer = std::isnan(real) ? -1 : static_cast<int64_t>(real);
+    std::memcpy(at, &integer, sizeof integer);
+  }
+}
+
+// One output of a model, as a NumPy array of the type and shape that the caller expects.
+class Predictor {
+ public:
+  // `like` has the answer's type. For labels it also lists them, target after target.
+  Predictor(nb::handle model, dw_output output, nb::handle like, bool flat, bool complement)
+      : owner_(nb::borrow(model)),
+        model_(nb::cast<const Model&>(model).handle.get()),
+        like_(nb::borrow(like)),
+        output_(output),
+        complement_(complement) {
+    check(dw_model_width(model_, output, &width_));
+    PyArrayObject* array = as_array(like, 1);
+    const std::optional<dw_type> type = number_type(array);
+    bool suits = type == DW_FLOAT64 || type == DW_FLOAT32;
+    if (output == DW_OUTPUT_LABEL) {
+      suits = count_labels() == static_cast<size_t>(PyArray_SIZE(array)) &&
+              (PyArray_ISOBJECT(array) || !PyDataType_REFCHK(PyArray_DESCR(array)));
+    } else if (output == DW_OUTPUT_LEAF) {
+      suits = type == DW_INT64;
+    } else if (type == DW_FLOAT32) {
+      answer_type_ = DW_FLOAT32;
+    }
+    const bool real = output != DW_OUTPUT_LABEL && output != DW_OUTPUT_LEAF;
+    if (!suits || ((flat || complement) && width_ != 1) || (complement && (flat || !real))) {
+      throw nb::value_error("the form of the answer does not suit the model");
+    }
+    dimensions_ = flat ? 1 : 2;
+  }
+
+  // None unless `rows` is a plain matrix of numbers.
+  nb::object quick(nb::handle rows) const {
+    if (!PyArray_CheckExact(rows.ptr())) return nb::none();
+    auto* array = reinterpret_cast<PyArrayObject*>(rows.ptr());
+    const std::optional<dw_matrix> matrix = view_matrix(array);
+    if (!matrix) return nb::none();
+    dw_rows view{};
+    view.size = sizeof view;
+    view.count = PyArray_DIM(array, 0);
+    view.matrix = &*matrix;
+    Call call;
+    return predict(view, {}, call);
+  }
+
+  // The answers, and the bad rows with their reasons.
+  nb::tuple run(const Rows& rows, nb::handle offsets, dw_unknown unknown, bool go_on) const {
+    dw_predict_options options{};
+    options.unknown = unknown;
+    if (!offsets.is_none()) {
+      PyArrayObject* array = as_array(offsets, 2);
+      if (!PyArray_ISCARRAY_RO(array) || number_type(array) != DW_FLOAT64) {
+        nb::raise_type_error("expected contiguous float64 offsets");
+      }
+      options.offsets = static_cast<const double*>(PyArray_DATA(array));
+      options.offset_count = PyArray_SIZE(array);
+    }
+    if (go_on) {
+      options.on_bad_row = [](void* user, size_t row, const char* reason) {
+        static_cast<Call*>(user)->bad_rows.emplace_back(row, reason);
+      };
+    }
+    Call call;
+    const nb::object answers = predict(rows.view(), options, call);
+    nb::list bad_rows;
+    for (const auto& [row, reason] : call.bad_rows) {
+      bad_rows.append(nb::make_tuple(row, nb::bytes(reason.c_str())));
+    }
+    return nb::make_tuple(answers, bad_rows);
+  }
+
+ private:
+  PyArrayObject* like() const { return reinterpret_cast<PyArrayObject*>(like_.ptr()); }
+
+  size_t count_labels() {
+    size_t total = 0;
+    for (size_t target = 0; target < width_; ++target) {
+      dw_target_info info{};
+      info.size = sizeof info;
+      check(dw_model_target(model_, target, &info));
+      first_labels_.push_back(std::exchange(total, total + info.labels));
+    }
+    return total;
+  }
+
+  nb::object new_answers(size_t rows) const {
+    npy_intp shape[] = {static_cast<npy_intp>(rows),
+                        static_cast<npy_intp>(complement_ ? 2 : width_)};
+    PyArray_Descr* type = PyArray_DESCR(like());
+    Py_INCREF(type);
+    PyObject* made =
+        PyArray_NewFromDescr(&PyArray_Type, type, dimensions_, shape, nullptr, nullptr, 0, nullptr);
+    if (made == nullptr) throw nb::python_error();
+    return nb::steal(made);
+  }
+
+  // A bad row gets the first label, which the caller replaces.
+  void write_labels(const std::vector<double>& positions, char* into) const {
+    const size_t size = PyArray_ITEMSIZE(like());
+    const bool objects = PyArray_ISOBJECT(like());
+    for (const double* at = positions.data(); at != positions.data() + positions.size();) {
+      for (const size_t first : first_labels_) {
+        const size_t position = std::isnan(*at) ? 0 : static_cast<size_t>(*at);
+        std::memcpy(into, PyArray_GETPTR1(like(), first + position), size);
+        if (objects) Py_XINCREF(*reinterpret_cast<PyObject**>(into));
+        into += size;
+        ++at;
+      }
+    }
+  }
+
+  nb::object predict(const dw_rows& rows, dw_predict_options options, Call& call) const {
+    options.size = sizeof options;
+    options.output = output_;
+    options.answer_type = answer_type_;
+    options.cancelled = [](void* user) -> int {
+      return static_cast<Call*>(user)->signals.raised();
+    };
+    options.user = &call;
+
+    nb::object answers = new_answers(rows.count);
+    char* data = PyArray_BYTES(reinterpret_cast<PyArrayObject*>(answers.ptr()));
+    const size_t count = rows.count * width_;
+    const bool labels = output_ == DW_OUTPUT_LABEL;
+    std::vector<double> positions(labels ? count : 0);
+    void* into = positions.empty() ? static_cast<void*>(data) : positions.data();
+    run_released([&] {
+      const dw_status status = dw_predict(model_, &rows, &options, into, count);
+      if (status != DW_OK) return status;
+      if (output_ == DW_OUTPUT_LEAF) doubles_to_integers(data, count);
+      if (complement_ && answer_type_ == DW_FLOAT32) add_complements<float>(data, count);
+      if (complement_ && answer_type_ == DW_FLOAT64) add_complements<double>(data, count);
+      return status;
+    });
+    if (PyErr_Occurred() != nullptr) throw nb::python_error();
+    if (labels) write_labels(positions, data);
+    return answers;
+  }
+
+  nb::object owner_;
+  const dw_model* model_;
+  nb::object like_;
+  dw_output output_;
+  bool complement_;
+  dw_type answer_type_ = DW_FLOAT64;
+  size_t width_ = 0;
+  int dimensions_ = 2;
+  std::vector<size_t> first_labels_;  // by target, in `like_`
+};
+
+}  // namespace
+
+void bind_predictor(nb::module_& module) {
+  nb::class_<Predictor>(module, "Predictor")
+      .def(nb::init<nb::handle, dw_output, nb::handle, bool, bool>())
+      .def("quick", &Predictor::quick)
+      .def("run", &Predictor::run, nb::arg(), nb::arg().none(), nb::arg(), nb::arg());
+}
+
+}  // namespace deepwood::python
