@@ -1,1 +1,3 @@
-deepwood_layer(layout FOLDERS model BELOW deepwood_index deepwood_base)
+pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
+deepwood_layer(layout FOLDERS model format read write BELOW deepwood_index deepwood_io
+               USES PkgConfig::zstd)

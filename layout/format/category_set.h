@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "layout/format/bytes.h"
+
+// A set of category codes, in 32-bit words: `count << 1 | is_list`, then `count` words, which are a
+// bitmap or, where that would be far larger, the ascending codes.
+namespace deepwood {
+
+// The words that `append_set` adds.
+size_t set_words(std::span<const uint32_t> codes);
+void append_set(std::span<const uint32_t> codes, std::vector<uint32_t>& words);
+// Appends the count and the codes, as Tree::sets holds them. Throws kDamaged if `sets` would grow
+// past `limit`, or the codes are out of order.
+void append_codes(const std::byte* set, size_t limit, std::vector<uint32_t>& sets);
+
+bool list_contains(const std::byte* set, uint32_t code);
+
+// A negative or missing key is in no set.
+template <class Key>
+[[gnu::always_inline]] inline bool set_contains(const std::byte* set, Key key) {
+  const auto head = load<uint32_t>(set);
+  const auto code = static_cast<uint32_t>(key);
+  if ((head & 1) != 0) [[unlikely]] {
+    return list_contains(set, code);
+  }
+  const uint32_t inside = (code >> 5) < (head >> 1) ? 1 : 0;
+  return (load<uint32_t>(set, ((code >> 5) + 1) & -inside) >> (code & 31) & inside) != 0;
+}
+
+}  // namespace deepwood

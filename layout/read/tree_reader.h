@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+
+#include "layout/model/tree.h"
+#include "layout/read/wood_file.h"
+
+namespace deepwood {
+
+enum class Notes : uint8_t { kSkip, kRead };
+
+// What `read_trees` holds at most; the caller reserves it.
+size_t memory_to_read_trees(const WoodFile& file, Notes notes);
+
+// Turns the file back into the trees that were packed, one at a time and in order.
+void read_trees(const WoodFile& file, Notes notes, const std::function<void(const Tree&)>& take);
+
+}  // namespace deepwood

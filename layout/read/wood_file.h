@@ -1,0 +1,76 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "io/base/budget.h"
+#include "io/base/fork.h"
+#include "io/fetcher.h"
+#include "layout/format/format.h"
+#include "layout/format/leaf_table.h"
+
+namespace deepwood {
+
+// An open .wood file: what it says about itself. Thread-safe, and usable in a forked child. Damage
+// throws kDamaged, without the file's name.
+class WoodFile {
+ public:
+  // What `tables` and the other readers here hold, for a moment, beside their result.
+  static constexpr size_t kStaging = size_t{128} << 10;
+
+  // Reads the header, and then the schema. `budget` bounds that work, and must outlive the file;
+  // the caller reserves `memory_size` from it.
+  WoodFile(std::unique_ptr<BlockSource> source, Budget& budget);
+
+  const Header& header() const { return header_; }
+  const Totals& totals() const { return totals_; }
+  const Schema& schema() const { return schema_; }
+  BlockSource& source() const { return *source_; }
+  ReadCounters& counters() const { return counters_; }
+  // With the tables.
+  size_t memory_size() const;
+
+  struct Tables {
+    std::vector<TreeEntry> trees;
+    LeafTable dictionary;
+  };
+  // Read on first use, which takes working memory.
+  const Tables& tables() const {
+    if (!loaded_.load(std::memory_order_acquire)) load_tables();
+    return tables_;
+  }
+
+  // `memory` is grown to hold them.
+  std::vector<Probe> read_probes(Reservation& memory) const;
+  // Hashes the whole file, and compares that with its id.
+  void check_id(const std::function<void(double)>& progress) const;
+
+ private:
+  struct Piece {
+    uint64_t offset;
+    std::span<std::byte> into;
+  };
+  void read(std::span<const Piece> pieces) const;
+  const Section& section(SectionType type) const;
+  void read_header();
+  void load_tables() const;
+
+  std::unique_ptr<BlockSource> source_;
+  Budget& budget_;
+  mutable ReadCounters counters_;
+  Header header_;
+  Totals totals_;
+  Schema schema_;
+  size_t schema_memory_ = 0;
+  std::vector<Ref> pages_;
+
+  mutable ForkSafeMutex mutex_;
+  mutable std::atomic<bool> loaded_{false};
+  mutable Buffer dictionary_;
+  mutable Tables tables_;
+};
+
+}  // namespace deepwood
