@@ -1,0 +1,269 @@
+#include "accel/cpu/bitsliced.h"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+#include "accel/cpu/isa.h"
+#include "accel/cpu/row_set_catalog.h"
+#include "accel/leaves.h"
+#include "io/base/aligned_buffer.h"
+#include "layout/format/bytes.h"
+
+namespace deepwood {
+namespace {
+
+constexpr size_t kMaxTests = size_t{1} << 25;  // so that a row set's offset fits 32 bits
+constexpr size_t kLeastEntries = 16;
+
+// The form that a tree takes, and what that costs.
+struct Shape {
+  TreeForm form;
+  uint32_t bits;
+  size_t tests;
+  double cycles;  // for a tile, less the look-ups
+
+  size_t entries() const { return size_t{1} << bits; }
+};
+
+std::optional<Shape> shape_of(size_t splits, size_t depth, bool symmetric) {
+  constexpr double kTransposing = 50;
+  if (symmetric && depth <= kMaxSymmetricDepth) {
+    return Shape{TreeForm::kSymmetric, static_cast<uint32_t>(depth), depth, kTransposing};
+  }
+  if (splits >= kMaxIrregularLeaves) return std::nullopt;
+  const double irregular = static_cast<double>(splits) * (splits > 512 ? 9 : 5);
+  if (depth <= kMaxCompleteDepth && 2.5 * (1 << depth) <= irregular + 20) {
+    return Shape{TreeForm::kComplete, static_cast<uint32_t>(depth), (size_t{1} << depth) - 1,
+                 kTransposing + 2.5 * (1 << depth)};
+  }
+  return Shape{TreeForm::kIrregular, static_cast<uint32_t>(std::bit_width(splits)), splits,
+               2 * kTransposing + irregular};
+}
+
+bool permutes(const Isa& isa, const Destination& to, size_t entries) {
+  const size_t most = to.precision == Precision::kFloat32 ? isa.float_table : isa.double_table;
+  return to.leaf_kind != LeafKind::kLinear && std::max(entries, kLeastEntries) <= most;
+}
+
+double look_up_cycles(const Isa& isa, const Destination& to, size_t entries) {
+  if (to.leaf_kind == LeafKind::kLinear) return 15.0 * kTileRows;
+  return to.width * (permutes(isa, to, entries) ? 200.0 : entries > 256 ? 700.0 : 380.0);
+}
+
+Cost cost_of(const Isa& isa, double cycles) {
+  return {cycles * kCycle * (isa.register_bytes < 32 ? 1.7 : 1), kTileRows};
+}
+
+template <class Key>
+class BitslicedKernel final : public Kernel {
+ public:
+  BitslicedKernel(const Isa& isa, const Schema& schema, std::span<const TreeEntry> trees)
+      : isa_(isa), destinations_(schema) {
+    program_.raw_count = schema.raw_columns.size();
+    size_t splits = 0;
+    for (const TreeEntry& tree : trees) splits += tree.symmetric != 0 ? tree.depth : tree.splits;
+    catalog_.reserve(std::min(splits, kMaxTests));
+    pending_.reserve(trees.size());
+  }
+
+  void add(const Tree& tree) override {
+    const std::vector<LeafRange> ranges = leaf_ranges(tree);
+    const size_t depth = std::ranges::max(ranges, {}, &LeafRange::depth).depth;
+    const auto shape = shape_of(tree.leaf_count() - 1, depth, is_symmetric(tree));
+    if (!shape) {
+      unsuitable_ = true;
+      return;
+    }
+    const Destination to = destinations_.of(tree.role);
+    pending_.push_back({{shape->form, shape->bits, static_cast<uint32_t>(shape->tests),
+                         static_cast<uint32_t>(program_.tests.size()),
+                         static_cast<uint32_t>(program_.boundaries.size()), tree.role.weight},
+                        to,
+                        std::vector<double>(shape->entries() * to.width)});
+    program_.tests.resize(program_.tests.size() + shape->tests);
+    if (shape->form == TreeForm::kIrregular) {
+      add_irregular(tree, ranges);
+    } else {
+      add_by_level(tree, 0, 0, 0, 0);
+    }
+    cycles_ += shape->cycles + look_up_cycles(isa_, to, shape->entries());
+  }
+
+  bool finish() override {
+    if (unsuitable_) return false;
+    cycles_ += catalog_.finish(program_);
+    form_groups();
+    program_.tests.shrink_to_fit();
+    program_.boundaries.shrink_to_fit();
+
+    const size_t set_bytes = (program_.row_sets + program_.work_sets) * kRowSetBytes;
+    needs_.chunk_rows = kTileRows;
+    needs_.whole_tiles = true;
+    needs_.scratch = kNumberBytes + set_bytes;
+    // Row sets that outgrow the second-level cache come from the third.
+    const size_t misses = set_bytes > size_t{1} << 19 ? program_.tests.size() + program_.row_sets : 0;
+    needs_.cost = cost_of(isa_, cycles_ + 4 * static_cast<double>(misses));
+    needs_.memory = tables_.size() + memory_of(program_.tests) + memory_of(program_.boundaries) +
+                    memory_of(program_.half_spaces) + memory_of(program_.trees) +
+                    memory_of(program_.groups) + memory_of(program_.terms);
+    for (const SlotRuler<Key>& slot : program_.rulers) needs_.memory += slot.ruler.memory_size();
+    for (const CategorySlot& slot : program_.categories) {
+      needs_.memory += memory_of(slot.codes) + memory_of(slot.classes) + memory_of(slot.unions);
+    }
+    return true;
+  }
+
+  void accumulate(const KeyBlock& keys, size_t rows, const Sums& sums,
+                  std::byte* scratch) const override {
+    isa_.routines<Key>().bitsliced(program_, keys, rows, sums, scratch);
+  }
+
+ private:
+  struct Pending {
+    SlicedTree tree;
+    Destination to;
+    std::vector<double> table;  // sum by sum
+
+    size_t entries() const { return size_t{1} << tree.bits; }
+  };
+
+  void put_leaf(const Tree& tree, uint32_t leaf, size_t number) {
+    Pending& pending = pending_.back();
+    if (pending.to.leaf_kind != LeafKind::kLinear) {
+      spread_leaf(tree, leaf, pending.to.precision, &pending.table[number], pending.entries());
+      return;
+    }
+    const std::span<const Term> terms = tree.terms_of(leaf);
+    pending.table[number] = std::bit_cast<double>(LinearLeaf{
+        static_cast<uint32_t>(program_.terms.size()), static_cast<uint32_t>(terms.size())});
+    program_.terms.insert(program_.terms.end(), terms.begin(), terms.end());
+  }
+
+  // Bit d of the leaf number is the turn at depth d. Below a leaf, tests stay the empty set.
+  void add_by_level(const Tree& tree, uint32_t at, uint32_t depth, uint32_t place, uint32_t number) {
+    const Node& node = tree.nodes[at];
+    if (node.is_leaf()) return put_leaf(tree, node.leaf(), number);
+    const SlicedTree& sliced = pending_.back().tree;
+    if (sliced.form == TreeForm::kComplete) {
+      catalog_.add(tree, node, sliced.first_test + (1 << depth) - 1 + place);
+    } else if (place == 0) {
+      catalog_.add(tree, node, sliced.first_test + depth);
+    }
+    add_by_level(tree, node.left, depth + 1, 2 * place, number);
+    add_by_level(tree, node.left + 1, depth + 1, 2 * place + 1, number | 1 << depth);
+  }
+
+  // Level by level, so that a step seldom waits for the one before it.
+  void add_irregular(const Tree& tree, const std::vector<LeafRange>& ranges) {
+    uint32_t place = pending_.back().tree.first_test;
+    std::vector<uint32_t> queue = {0};
+    for (size_t i = 0; i < queue.size(); ++i) {
+      const Node& node = tree.nodes[queue[i]];
+      if (node.is_leaf()) {
+        put_leaf(tree, node.leaf(), node.leaf() ^ node.leaf() >> 1);
+        continue;
+      }
+      const auto offset = [](uint32_t leaf) { return static_cast<uint16_t>(leaf * kRowSetBytes / 8); };
+      const LeafRange& range = ranges[queue[i]];
+      program_.boundaries.push_back({offset(range.first), offset(range.end), offset(range.middle)});
+      catalog_.add(tree, node, place++);
+      queue.insert(queue.end(), {node.left, node.left + 1});
+    }
+    program_.work_sets = std::max(program_.work_sets, tree.leaf_count() + 8);
+  }
+
+  static size_t entry_size(const Destination& to) {
+    return to.precision == Precision::kFloat32 && to.leaf_kind != LeafKind::kLinear ? 4 : 8;
+  }
+
+  void form_groups() {
+    const std::vector<uint32_t> order =
+        order_by_destination(pending_.size(), [&](size_t t) { return pending_[t].to; });
+    std::vector<SlicedGroup>& groups = program_.groups;
+    for (const uint32_t t : order) {
+      const Pending& pending = pending_[t];
+      const size_t entries = std::max(pending.entries(), kLeastEntries);
+      if (groups.empty() || groups.back().trees == kGroupTrees || groups.back().to != pending.to ||
+          entries > 2 * groups.back().entries || 4 * entries < groups.back().entries) {
+        groups.push_back({pending.to, 0, 0, false, 0});
+      }
+      ++groups.back().trees;
+      groups.back().entries = std::max<size_t>(groups.back().entries, entries);
+      program_.trees.push_back(pending.tree);
+    }
+    size_t bytes = 0;
+    for (SlicedGroup& group : groups) {
+      group.permutes = permutes(isa_, group.to, group.entries);
+      group.first_byte = bytes;
+      bytes += size_t{group.to.width} * group.trees * group.entries * entry_size(group.to);
+    }
+    tables_ = AlignedBuffer(bytes + 64);  // a permute may load a whole register past a small table
+    std::ranges::fill(tables_.span(), std::byte{0});
+    program_.tables = tables_.data();
+    const uint32_t* next = order.data();
+    for (const SlicedGroup& group : groups) {
+      for (size_t t = 0; t < group.trees; ++t) fill_tables(group, t, pending_[*next++]);
+    }
+    pending_ = std::vector<Pending>();
+  }
+
+  void fill_tables(const SlicedGroup& group, size_t tree, const Pending& pending) {
+    const size_t size = entry_size(group.to);
+    for (size_t k = 0; k < group.to.width; ++k) {
+      std::byte* table =
+          tables_.data() + group.first_byte + (k * group.trees + tree) * group.entries * size;
+      for (size_t e = 0; e < pending.entries(); ++e) {
+        const double& value = pending.table[k * pending.entries() + e];
+        const auto narrow = static_cast<float>(value);
+        const std::byte* bytes = (size == 4 ? bytes_of(narrow) : bytes_of(value)).data();
+        for (size_t b = 0; b < size; ++b) {
+          table[group.permutes ? b * group.entries + e : e * size + b] = bytes[b];
+        }
+      }
+    }
+  }
+
+  const Isa& isa_;
+  Destinations destinations_;
+  RowSetCatalog catalog_;
+  std::vector<Pending> pending_;
+  double cycles_ = 0;
+  bool unsuitable_ = false;
+  AlignedBuffer tables_;
+  BitslicedProgram<Key> program_;
+};
+
+}  // namespace
+
+std::optional<Forecast> forecast_bitsliced(const Isa& isa, const Schema& schema,
+                                           std::span<const TreeEntry> trees) {
+  const Destinations destinations(schema);
+  size_t tests = 0;
+  size_t entries = 0;
+  size_t other = 0;
+  double cycles = 0;
+  for (const TreeEntry& tree : trees) {
+    const auto shape = shape_of(tree.splits, tree.depth, tree.symmetric != 0);
+    if (!shape) return std::nullopt;
+    tests += shape->tests;
+    entries += std::max(shape->entries(), kLeastEntries) * tree.width;
+    other += 256 + size_t{tree.terms} * 2 * sizeof(Term) + size_t{tree.set_codes} * 96;
+    cycles += shape->cycles + look_up_cycles(isa, destinations.of(tree.role()), shape->entries());
+  }
+  if (std::max(tests, other / 64) > kMaxTests) return std::nullopt;
+  cycles += static_cast<double>(1500 * schema.slots.size());
+  return Forecast{tests * 64 + entries * 24 + other + schema.slots.size() * 256,
+                  static_cast<double>(tests) * 120e-9 + static_cast<double>(entries) * 30e-9,
+                  cost_of(isa, cycles)};
+}
+
+std::unique_ptr<Kernel> make_bitsliced(const Isa& isa, const Schema& schema,
+                                       std::span<const TreeEntry> trees) {
+  if (schema.keys == Precision::kFloat32) {
+    return std::make_unique<BitslicedKernel<int32_t>>(isa, schema, trees);
+  }
+  return std::make_unique<BitslicedKernel<int64_t>>(isa, schema, trees);
+}
+
+}  // namespace deepwood

@@ -1,0 +1,101 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "accel/cpu/threshold_catalog.h"
+#include "accel/kernel.h"
+
+// The kernel for batches on shallow trees. For a tile of 512 rows, each distinct test in the model
+// becomes the set of rows that go right, a bit a row. Bitwise operations on those sets give the
+// bits of every row's leaf number, and byte permutes or loads then look up the leaves.
+namespace deepwood {
+
+inline constexpr size_t kTileRows = 512;
+inline constexpr size_t kRowSetBytes = kTileRows / 8;  // bit j of byte b is row 64 * j + b
+inline constexpr size_t kGroupTrees = 16;
+inline constexpr size_t kMaxCompleteDepth = 8;
+inline constexpr size_t kMaxIrregularLeaves = 4096;
+inline constexpr size_t kMaxSymmetricDepth = 16;
+
+// The rows whose rank is above a mark. With the mark as two nibbles, those are the rows whose high
+// nibble is above the mark's, and those where it is at least that and the low nibble is above.
+// Both fields are offsets in the tables of such sets.
+struct HalfSpace {
+  uint16_t high;
+  uint16_t low;
+};
+
+// The sets of one slot of categories. Each is a union of classes of rows: 0 for the categories in
+// no set, 1 for missing, then one for each of `codes`.
+struct CategorySlot {
+  uint32_t slot = 0;
+  std::vector<uint32_t> codes;    // ascending
+  std::vector<uint32_t> classes;  // by code, if codes are small enough; the last is 0
+  std::vector<uint32_t> unions;   // each: a count, then that many classes
+};
+
+enum class TreeForm : uint8_t {
+  kSymmetric,  // a test a level, which is a bit of the leaf number as it stands
+  kComplete,   // tests level by level; each level's bit is selected by the bits before it
+  kIrregular,  // Boundary steps; the leaf number is in Gray code
+};
+
+// With leaves numbered from left to right, boundary k is the set of rows whose leaf is k or later.
+// A split's follows from those at the two ends of its subtree. Fields are in units of 8 bytes.
+struct Boundary {
+  uint16_t first;
+  uint16_t end;
+  uint16_t middle;
+};
+
+struct SlicedTree {
+  TreeForm form;
+  uint32_t bits;  // of the leaf number
+  uint32_t splits;
+  uint32_t first_test;
+  uint32_t first_boundary;
+  double weight;  // for linear leaves; the others include it
+};
+
+// Trees that add to the same place. Their tables lie sum by sum, and then tree by tree.
+struct SlicedGroup {
+  Destination to;
+  uint32_t trees;
+  uint32_t entries;  // in each table
+  bool permutes;     // a table then has all its entries' first bytes, then all their second...
+  size_t first_byte;
+};
+
+// Linear leaves have one of these in each entry, as a double would be.
+struct LinearLeaf {
+  uint32_t first_term;
+  uint32_t terms;
+};
+
+template <class Key>
+struct BitslicedProgram {
+  // A tile's row sets are an empty one, the half-spaces ruler by ruler, and the category sets.
+  std::vector<SlotRuler<Key>> rulers;
+  std::vector<uint32_t> ruler_ends;  // in `half_spaces`
+  std::vector<HalfSpace> half_spaces;
+  std::vector<CategorySlot> categories;
+  size_t row_sets = 0;
+  size_t work_sets = 0;  // for boundaries and classes
+
+  std::vector<uint32_t> tests;  // byte offsets of row sets
+  std::vector<Boundary> boundaries;
+  std::vector<SlicedTree> trees;
+  std::vector<SlicedGroup> groups;
+  const std::byte* tables = nullptr;
+  std::vector<Term> terms;
+  size_t raw_count = 0;
+};
+
+// Before the work sets and the row sets, scratch has the low and high bytes of leaf numbers.
+inline constexpr size_t kNumberBytes = 2 * kGroupTrees * kTileRows;
+
+std::optional<Forecast> forecast_bitsliced(const Isa&, const Schema&, std::span<const TreeEntry>);
+std::unique_ptr<Kernel> make_bitsliced(const Isa&, const Schema&, std::span<const TreeEntry>);
+
+}  // namespace deepwood

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "accel/kernel.h"
+
+namespace deepwood {
+
+class Cell;
+template <class Key>
+struct BitslicedProgram;
+template <class Key>
+struct LanesProgram;
+template <class Key, class Link>
+struct WalkProgram;
+
+template <class Program>
+using Routine = void (*)(const Program&, const KeyBlock&, size_t rows, const Sums&,
+                         std::byte* scratch);
+
+template <class Key>
+struct Routines {
+  Routine<BitslicedProgram<Key>> bitsliced;
+  Routine<LanesProgram<Key>> lanes;
+  Routine<WalkProgram<Key, std::make_unsigned_t<Key>>> walk;
+  Routine<WalkProgram<Key, uint64_t>> wide_walk;
+  // Writes Cell::target for each of `rows`, whose keys are row after row. `scratch` is as large as
+  // cell_scratch_size says.
+  void (*walk_cell)(const Cell&, const KeyBlock&, std::span<const uint32_t> rows, uint16_t* targets,
+                    std::byte* scratch);
+};
+
+// The CPU kernels as compiled for one instruction set.
+struct Isa {
+  std::string_view name;
+  size_t register_bytes;
+  // The most entries that byte permutes look up faster than loads do: of float leaves, of double
+  // leaves, and of a row's ranks.
+  size_t float_table;
+  size_t double_table;
+  size_t rank_table;
+  Routines<int32_t> narrow;
+  Routines<int64_t> wide;
+
+  template <class Key>
+  const Routines<Key>& routines() const {
+    if constexpr (sizeof(Key) == 4) {
+      return narrow;
+    } else {
+      return wide;
+    }
+  }
+};
+
+// Those that this CPU runs, the best first.
+std::vector<const Isa*> supported_isas();
+// The best, or the one that DEEPWOOD_ISA names.
+const Isa& choose_isa();
+
+// Each is defined only for its own architecture.
+extern const Isa kAvx512;
+extern const Isa kAvx2;
+extern const Isa kNeon;
+extern const Isa kBaseline;
+
+}  // namespace deepwood

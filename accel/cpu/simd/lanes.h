@@ -1,0 +1,98 @@
+#pragma once
+
+#include <xsimd/xsimd.hpp>
+
+#include "accel/cpu/lanes.h"
+#include "accel/leaves.h"
+
+namespace deepwood {
+
+template <class Ops, class Key>
+class LaneScorer {
+ public:
+  static void score(const LanesProgram<Key>& program, const KeyBlock& block, size_t rows,
+                    const Sums& sums, std::byte* /*scratch*/) {
+    if constexpr (Ops::kRankTable > 0) {
+      const auto* keys = static_cast<const Key*>(block.keys);
+      for (size_t row = 0; row < rows; ++row) {
+        score_row<16>(program, keys + row * block.row_stride, sums, row);
+      }
+    }
+  }
+
+ private:
+  using Signed = xsimd::batch<int8_t, typename Ops::Arch>;
+  using Unsigned = xsimd::batch<uint8_t, typename Ops::Arch>;
+  static constexpr size_t kParts = kLanes / Signed::size;
+
+  template <size_t kInputs>
+  static void score_row(const LanesProgram<Key>& program, const Key* keys, const Sums& sums,
+                        size_t row) {
+    if constexpr (kInputs < Ops::kRankTable) {
+      if (program.inputs.size() > kInputs) return score_row<2 * kInputs>(program, keys, sums, row);
+    }
+    alignas(64) uint8_t ranks[std::max<size_t>(kInputs, 64)] = {};
+    for (size_t i = 0; i < program.inputs.size(); ++i) {
+      const LaneInput input = program.inputs[i];
+      const SlotRuler<Key>& slot = program.rulers[input.ruler];
+      const Key key = keys[slot.slot];
+      const uint8_t rank = slot.ruler.rank(key);
+      ranks[i] = (input.missing_left && key == kMissingKey<Key> ? 0 : rank) ^ 0x80;
+    }
+    const LaneSplits* splits = program.splits.data();
+    const LaneRun* run = program.runs.data();
+    for (const LaneGroup& group : program.groups) {
+      alignas(64) uint8_t leaves[kLanes];
+      find_leaves<kInputs>(splits, group.splits, ranks, leaves);
+      splits += group.splits;
+      const uint8_t* next = leaves;
+      for (const LaneRun* end = run + group.runs; run != end; next += run++->trees) {
+        if (run->to.precision == Precision::kFloat32) {
+          add_leaves(*run, next, program.floats.data(), sums, row);
+        } else {
+          add_leaves(*run, next, program.doubles.data(), sums, row);
+        }
+      }
+    }
+  }
+
+  template <size_t kInputs>
+  [[gnu::always_inline]] static void find_leaves(const LaneSplits* splits, size_t count,
+                                                 const uint8_t* ranks, uint8_t* leaves) {
+    Signed number(INT8_MIN);
+    Signed candidates[kParts];
+    for (Signed& candidate : candidates) candidate = number;
+    for (const LaneSplits& split : std::span(splits, count)) {
+      number += Signed(1);
+#pragma GCC unroll 4
+      for (size_t part = 0; part < kParts; ++part) {
+        const size_t at = part * Signed::size;
+        const typename Ops::template Index<kInputs> input(Unsigned::load_aligned(split.inputs + at));
+        const auto rank = __builtin_bit_cast(Signed, input.look_up(ranks));
+        const Signed moved =
+            xsimd::select(rank > Signed::load_aligned(split.marks + at), number, candidates[part]);
+        candidates[part] = xsimd::select(Signed::load_aligned(split.firsts + at) > candidates[part],
+                                         candidates[part], moved);
+      }
+    }
+    for (size_t part = 0; part < kParts; ++part) {
+      (candidates[part] ^ Signed(INT8_MIN))
+          .store_aligned(reinterpret_cast<int8_t*>(leaves) + part * Signed::size);
+    }
+  }
+
+  template <class Real>
+  [[gnu::always_inline]] static void add_leaves(const LaneRun& run, const uint8_t* leaves,
+                                                const Real* values, const Sums& sums, size_t row) {
+    values += run.first_value;
+    for (size_t k = 0; k < run.to.width; ++k) {
+      Real& out = sums.column<Real>(run.to.sum + k)[row];
+      Real sum = out;
+#pragma GCC unroll 4
+      for (size_t t = 0; t < run.trees; ++t, values += run.leaves) sum += values[leaves[t]];
+      out = sum;
+    }
+  }
+};
+
+}  // namespace deepwood
