@@ -27,9 +27,9 @@ struct Routines {
   Routine<LanesProgram<Key>> lanes;
   Routine<WalkProgram<Key, std::make_unsigned_t<Key>>> walk;
   Routine<WalkProgram<Key, uint64_t>> wide_walk;
-  // Writes Cell::target for each of `rows`, whose keys are row after row. `scratch` is as large as
+  // Writes the terminal of each of `rows`, whose keys are row after row. `scratch` is as large as
   // cell_scratch_size says.
-  void (*walk_cell)(const Cell&, const KeyBlock&, std::span<const uint32_t> rows, uint16_t* targets,
+  void (*walk_cell)(const Cell&, const KeyBlock&, std::span<const uint32_t> rows, uint16_t* terminals,
                     std::byte* scratch);
 };
 

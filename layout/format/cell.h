@@ -95,10 +95,13 @@ class Cell {
   }
   [[gnu::always_inline]] const std::byte* sets() const { return sets_; }
 
-  // What the terminal at `node` is: below `exits`, an exit; then one of `leaves`; then a leaf of
-  // the dictionary.
-  [[gnu::always_inline]] uint32_t target(uint32_t node) const {
-    return target_of_terminal(node - splits_before(node));
+  // The number of the terminal at `node`.
+  [[gnu::always_inline]] uint32_t terminal(uint32_t node) const { return node - splits_before(node); }
+  // What a terminal is: below `exits`, an exit; then one of `leaves`; then a leaf of the dictionary.
+  [[gnu::always_inline]] uint32_t target(uint32_t terminal) const {
+    if (header_.target_bytes == 0) return terminal;
+    return header_.target_bytes == 1 ? load<uint8_t>(targets_, terminal)
+                                     : load<uint16_t>(targets_, terminal);
   }
   Ref exit(uint32_t target) const { return load<Ref>(exits_, target); }
 
@@ -114,11 +117,6 @@ class Cell {
   void require_leaves(LeafKind kind) const;
 
  private:
-  [[gnu::always_inline]] uint32_t target_of_terminal(uint32_t terminal) const {
-    if (header_.target_bytes == 0) return terminal;
-    return header_.target_bytes == 1 ? load<uint8_t>(targets_, terminal)
-                                     : load<uint16_t>(targets_, terminal);
-  }
   bool has_valid_shape() const;
   bool has_valid_splits(const Schema& schema) const;
   uint32_t greatest_target() const;

@@ -145,12 +145,11 @@ size_t width_after(std::span<const Step> steps, size_t width) {
 }
 
 void run_steps(std::span<const Step> steps, Precision arithmetic, double* values, size_t rows,
-               size_t width) {
+               size_t width, size_t stride) {
   const auto run = arithmetic == Precision::kFloat32 ? run_step<float> : run_step<double>;
-  size_t current = width;
   for (const Step& step : steps) {
-    run(step, columns_of(step, current), values, rows, width);
-    current = width_after({&step, 1}, current);
+    run(step, columns_of(step, width), values, rows, stride);
+    width = width_after({&step, 1}, width);
   }
 }
 

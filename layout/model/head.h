@@ -80,9 +80,9 @@ void validate(const Head& head, size_t sums);
 // The number of columns that `steps` leave of `width`; never more.
 size_t width_after(std::span<const Step> steps, size_t width);
 
-// Runs `steps` in place on `rows` rows of `width` columns. Rows stay `width` apart.
+// Runs `steps` in place on `rows` rows of `width` columns. Rows are `stride` apart.
 void run_steps(std::span<const Step> steps, Precision arithmetic, double* values, size_t rows,
-               size_t width);
+               size_t width, size_t stride);
 
 // Writes, for each target, the position of one row's label in Target::labels.
 void decide(std::span<const Target> targets, const double* row, double* positions);

@@ -60,6 +60,10 @@ void validate(const Schema& schema) {
     }
   }
   validate(schema.head, schema.sum_count());
+  if (schema.offset == OffsetRule::kReplacesBase &&
+      width_after(schema.head.to_margin, schema.sum_count()) != schema.sum_count()) {
+    fail(ErrorKind::kBadModel, "an offset cannot replace the base unless each sum has a margin");
+  }
 }
 
 }  // namespace deepwood

@@ -91,7 +91,7 @@ class TreeReader {
         stack_.push_back({current, 2 * split + 2, nodes + 1});
         at = {current, 2 * split + 1, nodes};
       }
-      const uint32_t target = cell.target(at.node);
+      const uint32_t target = cell.target(cell.terminal(at.node));
       if (target < cell.header().exits) {
         stack_.push_back({records_[current].first_child + target, 0, at.to});
       } else {

@@ -16,6 +16,8 @@ enum class Output : uint8_t {
   kPerTree,  // for each tree, what it adds: a column for each sum that it feeds
 };
 
+inline bool comes_from_sums(Output output) { return output < Output::kLeaf; }
+
 struct Request {
   Output output = Output::kScore;
   // Row after row, each of Model::width(output) numbers. A bad row's are NaN.

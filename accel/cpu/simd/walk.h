@@ -46,11 +46,11 @@ class Walker {
   }
 
   static void walk_cell(const Cell& cell, const KeyBlock& block, std::span<const uint32_t> rows,
-                        uint16_t* targets, std::byte* scratch) {
+                        uint16_t* terminals, std::byte* scratch) {
     const auto* keys = static_cast<const Key*>(block.keys);
     // Expanding a split costs about a twentieth of taking a row through the stored form.
     if (cell.header().splits == 0 || 20 * rows.size() < cell.header().splits + 60U) {
-      for (const uint32_t row : rows) *targets++ = walk_stored(cell, keys + row * block.row_stride);
+      for (const uint32_t row : rows) *terminals++ = walk_stored(cell, keys + row * block.row_stride);
       return;
     }
     auto& walks = *reinterpret_cast<Walks<Key>*>(scratch);
@@ -67,7 +67,7 @@ class Walker {
       }
       if (first == 0) expand(cell, nodes);  // while the rows arrive
       run(nodes, 32, cell.sets(), walks, count);
-      for (size_t r = 0; r < count; ++r) *targets++ = cell.target(walks.nodes[r]);
+      for (size_t r = 0; r < count; ++r) *terminals++ = cell.terminal(walks.nodes[r]);
     }
   }
 
@@ -151,7 +151,7 @@ class Walker {
                                                 : is_above(key, threshold, test);
       node = 2 * split + 1 + static_cast<uint32_t>(right);
     }
-    return cell.target(node);
+    return cell.terminal(node);
   }
 
   // Writes the splits only: a walk never looks at the leaf that it ends on.

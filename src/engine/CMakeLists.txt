@@ -1,0 +1,1 @@
+deepwood_layer(engine BELOW deepwood_rows deepwood_accel)

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "accel/cpu/isa.h"
+#include "layout/read/wood_file.h"
+#include "src/engine/context.h"
+
+namespace deepwood {
+
+// A file's cells as the engine reaches them: through the context's cache. Thread-safe.
+struct CellStore {
+  CellStore(Context& context, std::unique_ptr<BlockSource> source)
+      : context(context), file(std::move(source), context.budget) {}
+  CellStore(const CellStore&) = delete;
+  CellStore& operator=(const CellStore&) = delete;
+  ~CellStore() { context.cache.drop_owner(owner); }
+
+  // What the cache takes to hold all cells that have exits.
+  size_t canopy_memory() const {
+    constexpr size_t kPerEntry = 192;
+    return file.totals().decoded_canopy_bytes + file.totals().canopy_cells * kPerEntry;
+  }
+
+  Context& context;
+  const Isa& isa = choose_isa();
+  WoodFile file;
+  uint64_t owner = context.cache.new_owner();
+  mutable std::atomic<uint64_t> cache_hits{0};
+};
+
+}  // namespace deepwood

@@ -1,0 +1,163 @@
+#include "src/engine/chunk.h"
+
+#include <algorithm>
+#include <cstring>
+#include <limits>
+
+#include "accel/leaves.h"
+#include "io/base/aligned_buffer.h"
+
+namespace deepwood {
+namespace {
+
+constexpr size_t kRun = FeatureProgram::kMaxRun;
+
+// The head takes rows in runs that stay in the cache, however wide they are.
+size_t head_rows(size_t capacity, size_t sums) {
+  return sums <= 8 ? std::min(capacity, kRun) : std::clamp<size_t>(8 * kRun / sums, 1, capacity);
+}
+
+}  // namespace
+
+// Where each array ends in a chunk's memory.
+struct Chunk::Parts {
+  Parts(const Schema& schema, size_t sum_count, size_t capacity, bool whole_tiles) {
+    // Slots a power of two apart would fight for the same sets of the cache.
+    stride = whole_tiles ? capacity + 16 : std::max<size_t>(schema.slots.size(), 1);
+    sum_stride = capacity * sizeof(double);
+    size_t end = 0;
+    const auto add = [&](size_t bytes) { return end = align_up(end + bytes, 64); };
+    keys = add(stride * (whole_tiles ? schema.slots.size() : capacity) * key_size(schema));
+    raw = add(capacity * schema.raw_columns.size() * sizeof(double));
+    sums = add(sum_count * sum_stride);
+    bad = add(capacity);
+    head = add(head_rows(capacity, sum_count) * sum_count * sizeof(double));
+  }
+
+  size_t stride, sum_stride, keys, raw, sums, bad, head;
+};
+
+size_t Chunk::memory_size(const Job& job, size_t capacity, bool whole_tiles) {
+  const size_t scratch = job.features.scratch_size(job.binding, std::min(capacity, kRun));
+  return Parts(job.schema, job.schema.sum_count(), capacity, whole_tiles).head + align_up(scratch, 64);
+}
+
+size_t Chunk::least_memory(const Schema& schema) {
+  const size_t feature_scratch = 4096 + 32 * (schema.slots.size() + schema.raw_columns.size()) +
+                                 16 * kMaxCounterParts * schema.counters.size();
+  return Parts(schema, schema.sum_count(), 1, false).head + feature_scratch;
+}
+
+Chunk::Chunk(const Job& job, size_t capacity, bool whole_tiles, std::byte* memory)
+    : job_(job), sum_count_(job.schema.sum_count()) {
+  const Parts parts(job.schema, sum_count_, capacity, whole_tiles);
+  keys_ = {memory, whole_tiles ? 1 : parts.stride, whole_tiles ? parts.stride : 1,
+           reinterpret_cast<double*>(memory + parts.keys)};
+  sums_ = {memory + parts.raw, parts.sum_stride};
+  bad_ = reinterpret_cast<uint8_t*>(memory + parts.sums);
+  head_ = reinterpret_cast<double*>(memory + parts.bad);
+  feature_scratch_ = memory + parts.head;
+  if (whole_tiles) padded_rows_ = capacity;
+  // A tree that is one leaf is walked as a split, which looks at a key.
+  if (job.schema.slots.empty()) std::memset(memory, 0, parts.keys);
+}
+
+void Chunk::load(size_t first, size_t count) {
+  if (count < padded_rows_) {
+    std::memset(keys_.keys, 0, reinterpret_cast<std::byte*>(bad_) - static_cast<std::byte*>(keys_.keys));
+  }
+  padded_rows_ = 0;
+  first_ = first;
+  count_ = count;
+  any_bad_ = false;
+  for (size_t done = 0; done < count; done += kRun) {
+    KeyBlock part = keys_;
+    part.keys = static_cast<std::byte*>(part.keys) + done * part.row_stride * key_size(job_.schema);
+    part.raw += done * job_.schema.raw_columns.size();
+    const size_t rows = std::min(kRun, count - done);
+    if (job_.features.run(job_.binding, first + done, rows, part, feature_scratch_, bad_ + done)) {
+      if (!any_bad_) std::memset(bad_, 0, done);
+      any_bad_ = true;
+    } else if (any_bad_) {
+      std::memset(bad_ + done, 0, rows);
+    }
+  }
+  start_sums();
+}
+
+void Chunk::start_sums() {
+  const double* offsets = job_.schema.offset == OffsetRule::kReplacesBase ? job_.request.offsets : nullptr;
+  size_t sum = 0;
+  for (const Forest& forest : job_.schema.forests) {
+    with_real(forest.sum, [&]<class Real>(Real) {
+      for (const double base : forest.base) {
+        Real* column = sums_.column<Real>(sum);
+        if (offsets == nullptr) {
+          std::fill_n(column, count_, static_cast<Real>(base));
+        } else {
+          for (size_t r = 0; r < count_; ++r) {  // adding zero turns -0.0 into 0.0, as for a base
+            column[r] = static_cast<Real>(offsets[(first_ + r) * sum_count_ + sum]) + Real{0};
+          }
+        }
+        ++sum;
+      }
+    });
+  }
+}
+
+void Chunk::answer(size_t first, size_t count) {
+  const Request& request = job_.request;
+  const Head& head = job_.schema.head;
+  size_t sum = 0;
+  for (const Forest& forest : job_.schema.forests) {
+    with_real(forest.sum, [&]<class Real>(Real) {
+      for (const size_t end = sum + forest.base.size(); sum < end; ++sum) {
+        const Real* column = sums_.column<Real>(sum) + first;
+        for (size_t r = 0; r < count; ++r) head_[r * sum_count_ + sum] = column[r];
+      }
+    });
+  }
+  first += first_;
+
+  run_steps(head.to_margin, head.arithmetic, head_, count, sum_count_, sum_count_);
+  const size_t margins = width_after(head.to_margin, sum_count_);
+  if (request.offsets != nullptr && job_.schema.offset == OffsetRule::kAdds) {
+    for (size_t r = 0; r < count; ++r) {
+      for (size_t c = 0; c < margins; ++c) {
+        double& margin = head_[r * sum_count_ + c];
+        margin = weighted(margin + request.offsets[(first + r) * margins + c], 1, head.arithmetic);
+      }
+    }
+  }
+  const bool labels = request.output == Output::kLabel;
+  if (request.output == Output::kScore || (labels && !head.labels_from_margins)) {
+    run_steps(head.link, head.arithmetic, head_, count, margins, sum_count_);
+  }
+  // A target's position is written over a column that it, or one before it, has read.
+  for (size_t r = 0; labels && r < count; ++r) {
+    decide(head.targets, head_ + r * sum_count_, head_ + r * sum_count_);
+  }
+
+  with_real(request.answer_type, [&]<class Real>(Real) {
+    Real* out = static_cast<Real*>(request.answers) + first * job_.width;
+    if (job_.width == sum_count_) {
+      std::copy_n(head_, count * sum_count_, out);
+      return;
+    }
+    for (size_t r = 0; r < count; ++r) out = std::copy_n(head_ + r * sum_count_, job_.width, out);
+  });
+}
+
+void Chunk::finish() {
+  if (comes_from_sums(job_.request.output)) {
+    const size_t step = head_rows(sums_.stride / sizeof(double), sum_count_);
+    for (size_t done = 0; done < count_; done += step) answer(done, std::min(step, count_ - done));
+  }
+  for (size_t r = 0; any_bad_ && r < count_; ++r) {
+    for (size_t c = 0; bad_[r] != 0 && c < job_.width; ++c) {
+      job_.put(first_ + r, c, std::numeric_limits<double>::quiet_NaN());
+    }
+  }
+}
+
+}  // namespace deepwood

@@ -1,0 +1,179 @@
+#include "src/engine/model.h"
+
+#include <algorithm>
+#include <chrono>
+
+#include "io/base/size.h"
+#include "src/engine/planner.h"
+#include "src/engine/scoring.h"
+#include "src/engine/stored_plan.h"
+#include "src/engine/verify.h"
+
+namespace deepwood {
+namespace {
+
+// The layers below do not know which file they are reading.
+template <class Function>
+auto naming(const std::string& file, Function function) {
+  try {
+    return function();
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kDamaged && error.kind() != ErrorKind::kUnsupported) throw;
+    if (std::string_view(error.what()).starts_with(file)) throw;
+    fail(error.kind(), "{} {}: {}", file,
+         error.kind() == ErrorKind::kDamaged ? "is damaged" : "cannot be read", error.what());
+  }
+}
+
+}  // namespace
+
+struct Model::State {
+  State(std::shared_ptr<Context> shared, std::unique_ptr<BlockSource> source)
+      : context(std::move(shared)), store(*context, std::move(source)) {
+    if (least_memory() > context->budget.limit()) {
+      fail(ErrorKind::kBudget, "a memory budget of {} is too small for {}; it needs at least {}",
+           format_size(context->budget.limit()), name(), format_size(least_memory()));
+    }
+    memory = context->budget.reserve(kept_memory(), "opening the model");
+  }
+
+  const std::string& name() const { return store.file.source().name(); }
+  size_t kept_memory() const { return store.file.memory_size() + features.memory_size(); }
+  size_t least_memory() const {
+    return kept_memory() + std::max(WoodFile::kStaging, least_stored_memory(store.file, false));
+  }
+
+  std::shared_ptr<Context> context;
+  CellStore store;
+  FeatureProgram features{store.file.schema()};
+  Reservation memory;
+  Planner planner{store};
+  std::atomic<uint64_t> rows{0};
+  std::atomic<int64_t> nanoseconds{0};
+  std::atomic<const char*> kernel{"none"};
+};
+
+Model::Model(std::shared_ptr<Context> context, std::unique_ptr<BlockSource> source) {
+  naming(std::string(source->name()),
+         [&] { state_ = std::make_unique<State>(std::move(context), std::move(source)); });
+}
+
+Model::Model(std::shared_ptr<Context> context, const std::string& path)  // NOLINT(performance-*)
+    : Model(context, open_file_source(path, context->io, context->rings)) {}
+
+Model::~Model() = default;
+
+const Schema& Model::schema() const { return state_->store.file.schema(); }
+const FeatureProgram& Model::features() const { return state_->features; }
+Context& Model::context() const { return *state_->context; }
+
+size_t Model::width(Output output) const {
+  const Head& head = schema().head;
+  const WoodFile& file = state_->store.file;
+  switch (output) {
+    case Output::kMargin:
+      return width_after(head.to_margin, schema().sum_count());
+    case Output::kScore:
+      return width_after(head.link, width_after(head.to_margin, schema().sum_count()));
+    case Output::kLabel:
+      if (head.targets.empty()) {
+        fail(ErrorKind::kInvalidArgument, "{} is not a classifier, so it has no labels; ask for scores",
+             state_->name());
+      }
+      return head.targets.size();
+    case Output::kLeaf:
+      return file.totals().trees;
+    case Output::kPerTree:
+      if (file.totals().widest_tree <= 1) return file.totals().trees;
+      return naming(state_->name(), [&] {
+        size_t columns = 0;
+        for (const TreeEntry& tree : file.tables().trees) columns += tree.width;
+        return columns;
+      });
+  }
+  fail(ErrorKind::kInvalidArgument, "there is no output {}", static_cast<int>(output));
+}
+
+void Model::predict(const Rows& rows, const Request& request) const {
+  State& state = *state_;
+  const auto start = std::chrono::steady_clock::now();
+  const FeatureProgram::Binding binding = state.features.bind(rows, request.rows);
+  const Job job{schema(), state.features, binding, request, rows.count, width(request.output)};
+  if (rows.count == 0) return;
+  naming(state.name(), [&] {
+    auto resident = comes_from_sums(request.output) ? state.planner.choose(job) : nullptr;
+    if (resident && score_resident(*state.context, *resident->kernel, job)) {
+      state.kernel.store(resident->name.data(), std::memory_order_relaxed);
+      return;
+    }
+    resident.reset();
+    score_stored(state.store, job);
+    state.kernel.store("stored", std::memory_order_relaxed);
+  });
+  const std::chrono::nanoseconds spent = std::chrono::steady_clock::now() - start;
+  state.rows.fetch_add(rows.count, std::memory_order_relaxed);
+  state.nanoseconds.fetch_add(spent.count(), std::memory_order_relaxed);
+}
+
+Stats Model::stats() const {
+  const CellStore& store = state_->store;
+  return {.rows = state_->rows,
+          .seconds = static_cast<double>(state_->nanoseconds) * 1e-9,
+          .reads = store.file.counters().reads,
+          .bytes_read = store.file.counters().bytes,
+          .cache_hits = store.cache_hits,
+          .peak_memory = context().budget.peak(),
+          .io = std::string(store.file.source().method()),
+          .kernel = fmt::format("{}/{}", state_->kernel.load(), store.isa.name),
+          .device = "cpu",
+          .unseen = state_->features.unseen_counts()};
+}
+
+Summary Model::summary() const {
+  const WoodFile& file = state_->store.file;
+  const Totals& totals = file.totals();
+  Summary summary;
+  summary.format_version = file.header().version;
+  summary.id = fmt::format("{:016x}{:016x}", file.header().id[0], file.header().id[1]);
+  summary.layout = "blockset";
+  summary.compressed = totals.compressed != 0;
+  summary.block_size = totals.block_size;
+  summary.trees = totals.trees;
+  summary.cells = totals.cells;
+  for (const TreeEntry& tree : naming(state_->name(), [&] { return std::span(file.tables().trees); })) {
+    summary.splits += tree.splits;
+    summary.max_depth = std::max(summary.max_depth, tree.depth);
+  }
+
+  summary.file_bytes = file.header().file_size;
+  summary.canopy_bytes = totals.canopy_bytes;
+  summary.cell_bytes = totals.cell_bytes;
+  summary.note_bytes = totals.note_bytes;
+  summary.table_bytes = sizeof(Header) + totals.trees * sizeof(TreeEntry);
+  for (const Section& section : file.header().sections) summary.table_bytes += section.size;
+  const uint64_t filled =
+      summary.canopy_bytes + summary.cell_bytes + summary.note_bytes + summary.table_bytes;
+  summary.padding_bytes = summary.file_bytes - std::min(filled, summary.file_bytes);
+
+  // With the canopy, a row should have all its reads in flight at once.
+  const size_t in_flight = std::min<size_t>(totals.trees, 256) * totals.block_size;
+  const size_t canopy = state_->store.canopy_memory();
+  summary.least_memory = state_->least_memory();
+  summary.canopy_memory = summary.least_memory + canopy + (canopy > 0 ? std::max(in_flight, canopy / 3) : 0);
+  summary.resident_memory =
+      std::max<size_t>(summary.canopy_memory, summary.least_memory + state_->planner.resident_memory() +
+                                                  canopy + schema().slots.size() * 8192);
+  summary.reads_per_row = totals.reads_per_row;
+  summary.cold_reads_per_row = totals.cold_reads_per_row;
+  return summary;
+}
+
+void Model::verify(const std::function<void(double)>& progress) const {
+  naming(state_->name(), [&] {
+    verify_file(state_->store, [&](double done) {
+      if (progress) progress(done);
+    });
+  });
+}
+
+}  // namespace deepwood

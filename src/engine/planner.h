@@ -1,0 +1,61 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "io/base/fork.h"
+#include "src/engine/cell_store.h"
+#include "src/engine/chunk.h"
+
+namespace deepwood {
+
+// Picks the kernel for each job. A kernel is built once the time that it would have saved so far
+// pays for building it, and if the budget has room; it is dropped when the budget needs that back.
+// DEEPWOOD_KERNEL names one to use wherever it can be, or "stored" for none. Thread-safe.
+class Planner {
+ public:
+  struct Resident {
+    std::string_view name;
+    std::unique_ptr<Kernel> kernel;
+    Reservation memory;
+  };
+
+  // The store must outlive the planner.
+  explicit Planner(const CellStore& store);
+
+  // Null if the job is best scored from the stored cells.
+  std::shared_ptr<const Resident> choose(const Job& job);
+
+  // What building the kernel for large batches takes; 0 if there is none.
+  size_t resident_memory() const;
+
+ private:
+  struct Candidate {
+    const KernelKind* kind;
+    Forecast forecast;
+    std::shared_ptr<const Resident> built;
+    double regret = 0;  // seconds that it would have saved
+  };
+  struct Survey {
+    std::vector<Candidate> candidates;
+    size_t reading_memory = 0;
+    double stored_seconds_per_row = 0;
+  };
+
+  Survey survey() const;
+  double stored_seconds(size_t rows) const;
+  std::shared_ptr<const Resident> build(Candidate& candidate, const Job& job);
+  void drop_kernels();
+
+  const CellStore& store_;
+  std::optional<std::string_view> forced_;
+  ForkSafeMutex mutex_;
+  std::atomic<bool> surveyed_{false};
+  Survey survey_;
+  std::optional<uint32_t> building_;  // in which process, by fork_generation
+  std::shared_ptr<void> reclaimer_;   // last, so that it goes first
+};
+
+}  // namespace deepwood
