@@ -148,6 +148,24 @@ def test_categories_are_codes_or_values_but_never_mistaken(packed, framework):
     assert "is not UTF-8" in model.refusal(saved(frame).encode("latin-1"))
 
 
+@pytest.mark.parametrize("names", [["NA", " a", "b"], ["NA", " a"]], ids=["counters", "one-hot"])
+def test_hashed_categories_keep_only_the_spaces_that_training_saw(cli, names):
+    catboost = pytest.importorskip("catboost")
+    frame = pd.DataFrame({"x": names * 30, "y": ["p", "q", "q"] * 10 * len(names)})
+    target = frame.x.map(names.index) + (frame.y == "p") * 5
+    settings = {"verbose": 0, "allow_writing_files": False, "thread_count": 1}
+    model = catboost.CatBoostRegressor(20, cat_features=["x", "y"], **settings).fit(frame, target)
+    source, rows = cli.path(".json"), cli.path(".csv")
+    model.save_model(str(source), "json")
+    wood = cli.pack(source)
+    for header in (True, False):
+        rows.write_text(saved(frame, header=header).replace(",", ", "))
+        np.testing.assert_allclose(cli.predict(wood, rows)[:, 0], model.predict(frame), rtol=1e-12)
+    rows.write_text("u,v\nNA,p\n")
+    cli.run("predict", wood, rows, status=1)
+    assert "line 1: this could be a header or a row" in cli.notices
+
+
 def test_unseen_categories_follow_the_framework_unless_told(packed):
     text = "age,net income,score,city,size\n1,2,3,Oslo,10\n1,2,3,Rome,10\n1,2,3,,10\n"
     strict, lenient = packed("xgboost", categories=True), packed("lightgbm", categories=True)

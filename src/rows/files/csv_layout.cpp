@@ -229,7 +229,7 @@ class LayoutSearch {
            "--header skip to match by position",
            quoted_text(schema_.columns.front().name));
     }
-    if (!named && (all_text || counts_from_zero(line.cells))) {
+    if (all_text || (!named && counts_from_zero(line.cells))) {
       fail(ErrorKind::kBadRows,
            "this could be a header or a row; give --header yes or --header no");
     }
