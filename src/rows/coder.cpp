@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 #include <functional>
+#include <numeric>
 #include <utility>
 
 #include "index/key.h"
@@ -20,8 +21,14 @@ namespace {
 // this. Narrowed to float32 it becomes infinite, and so a bad row instead of another category.
 constexpr double kHashCodeScale = 0x1p200;
 
-int64_t name_hash(std::string_view name) {
-  return static_cast<int64_t>(std::hash<std::string_view>{}(name));
+constexpr uint64_t kScatter = 0x9e3779b97f4a7c15;
+
+uint64_t name_hash(std::string_view name) { return std::hash<std::string_view>{}(name); }
+
+// One to one, so equal hashes mean equal values.
+uint64_t value_hash(double value) {
+  const auto key = static_cast<uint64_t>(to_key(value));
+  return (key ^ (key >> 32)) * kScatter;
 }
 
 bool is_whole(double number) {
@@ -58,36 +65,48 @@ Coder::Coder(const Column& column, const InputRules& rules)
     : column_(&column),
       rules_(&rules),
       short_names_(coding() == Coding::kNames ? column.names : std::span<const std::string>()) {
-  std::vector<std::pair<int64_t, uint32_t>> entries;
+  std::vector<std::pair<uint64_t, uint32_t>> entries;
   if (coding() == Coding::kNames) {
     for (const std::string& name : column.names) {
       entries.emplace_back(name_hash(name), entries.size());
     }
   } else if (coding() == Coding::kValues) {
-    for (const double value : column.values) entries.emplace_back(to_key(value), entries.size());
+    for (const double value : column.values)
+      entries.emplace_back(value_hash(value), entries.size());
   }
   std::ranges::sort(entries);
   sorted_.reserve(entries.size());
   codes_.reserve(entries.size());
-  for (const auto& [key, code] : entries) {
-    sorted_.push_back(key);
+  if (coding() == Coding::kNumber || coding() == Coding::kHash) return;
+  starts_.resize(4 * entries.size() + 2);
+  for (const auto& [hash, code] : entries) {
+    sorted_.push_back(hash);
     codes_.push_back(code);
+    ++starts_[bucket_of(hash) + 1];
   }
+  std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
+}
+
+size_t Coder::locate(uint64_t hash) const {
+  const size_t bucket = bucket_of(hash);
+  const size_t start = starts_[bucket];
+  if (start == sorted_.size() || sorted_[start] >= hash) return start;
+  return start +
+         lower_position(std::span(sorted_).subspan(start, starts_[bucket + 1] - start), hash);
 }
 
 double Coder::find_name(std::string_view name) const {
-  const int64_t hash = name_hash(name);
-  for (size_t i = lower_position<int64_t>(sorted_, hash); i < sorted_.size() && sorted_[i] == hash;
-       ++i) {
+  const uint64_t hash = name_hash(name);
+  for (size_t i = locate(hash); i < sorted_.size() && sorted_[i] == hash; ++i) {
     if (column_->names[codes_[i]] == name) return codes_[i];
   }
   return flawed(Flaw::kUnseen);
 }
 
 double Coder::find_value(double value) const {
-  const int64_t key = to_key(value);
-  const size_t i = lower_position<int64_t>(sorted_, key);
-  return i < sorted_.size() && sorted_[i] == key ? codes_[i] : flawed(Flaw::kUnseen);
+  const uint64_t hash = value_hash(value);
+  const size_t i = locate(hash);
+  return i < sorted_.size() && sorted_[i] == hash ? codes_[i] : flawed(Flaw::kUnseen);
 }
 
 double Coder::number_to_name(double number) const {
@@ -128,8 +147,8 @@ std::optional<double> Coder::matrix_code(std::string_view category) const {
 }
 
 size_t Coder::memory_size() const {
-  return sorted_.capacity() * sizeof(int64_t) + codes_.capacity() * sizeof(uint32_t) +
-         short_names_.memory_size();
+  return sorted_.capacity() * sizeof(uint64_t) +
+         (starts_.capacity() + codes_.capacity()) * sizeof(uint32_t) + short_names_.memory_size();
 }
 
 }  // namespace deepwood

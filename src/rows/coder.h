@@ -40,6 +40,8 @@ class Coder {
 
  private:
   double from_any_text(std::string_view text) const;
+  size_t bucket_of(uint64_t hash) const { return ((hash >> 32) * (starts_.size() - 1)) >> 32; }
+  size_t locate(uint64_t hash) const;
   double find_name(std::string_view name) const;
   double find_value(double value) const;
   double number_to_name(double number) const;
@@ -47,8 +49,10 @@ class Coder {
   const Column* column_;
   const InputRules* rules_;
   ShortNames short_names_;
-  // Names by their hash, or values by their key, ascending; and the code of each.
-  std::vector<int64_t> sorted_;
+  // The hashes of the names or values, ascending, and the code of each. Their top bits say where to
+  // start; the rest is a binary search, so a file crafted to collide cannot make it slow.
+  std::vector<uint64_t> sorted_;
+  std::vector<uint32_t> starts_;
   std::vector<uint32_t> codes_;
 };
 

@@ -66,9 +66,12 @@ void list_slots(KeyPlan& plan) {
   }
   const auto column_of = [&](uint32_t slot) { return plan.column_of_slot[slot]; };
   std::ranges::stable_sort(plan.slots_by_column, {}, column_of);
+  std::span<const uint32_t> rest = plan.slots_by_column;
   for (UsedColumn& entry : plan.used) {
-    const auto run = std::ranges::equal_range(plan.slots_by_column, entry.column, {}, column_of);
-    entry.slots = {run.begin(), run.end()};
+    size_t count = 0;
+    while (count < rest.size() && column_of(rest[count]) == entry.column) ++count;
+    entry.slots = rest.first(count);
+    rest = rest.subspan(count);
   }
 }
 
@@ -87,11 +90,15 @@ KeyPlan::KeyPlan(const Schema& schema)
       no_rules({}, schema.keys) {
   list_columns(*this);
   list_slots(*this);
+  only_slot.resize(schema.columns.size(), UsedColumn::kNone);
   for (uint32_t place = 0; place < used.size(); ++place) {
     const Coding coding = used[place].coder.coding();
     const bool looked_up =
         coding == Coding::kHash || (coding != Coding::kNumber && !schema.input.arrays_hold_codes);
-    if (!looked_up && !used[place].needs_values) continue;
+    if (!looked_up && !used[place].needs_values) {
+      if (used[place].slots.size() == 1) only_slot[used[place].column] = used[place].slots[0];
+      continue;
+    }
     used[place].special = special.size();
     special.push_back(place);
   }
@@ -100,8 +107,9 @@ KeyPlan::KeyPlan(const Schema& schema)
 
 size_t KeyPlan::memory_size() const {
   size_t size = sizeof *this + bytes_of(used) + bytes_of(used_by_column) + bytes_of(special) +
-                bytes_of(column_of_slot) + bytes_of(slots_by_column) + bytes_of(counter_slots) +
-                bytes_of(narrowed_slots) + bytes_of(unfinished) + bytes_of(unseen);
+                bytes_of(only_slot) + bytes_of(column_of_slot) + bytes_of(slots_by_column) +
+                bytes_of(counter_slots) + bytes_of(narrowed_slots) + bytes_of(unfinished) +
+                bytes_of(unseen);
   for (const UsedColumn& entry : used) size += entry.coder.memory_size();
   for (const std::vector<uint32_t>& slots : counter_slots) size += bytes_of(slots);
   return size;

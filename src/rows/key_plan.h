@@ -40,6 +40,8 @@ struct KeyPlan {
   std::vector<UsedColumn> used;
   std::vector<uint32_t> used_by_column;  // a place in `used`, or kNone
   std::vector<uint32_t> special;         // those of `used` that need decoding even in a matrix
+  // By column, for sparse entries: its slot if it has just one and is not special, or else kNone.
+  std::vector<uint32_t> only_slot;
   size_t kept_count = 0;
   std::vector<uint32_t> column_of_slot;  // 0 for a counter's
   std::vector<uint32_t> slots_by_column;

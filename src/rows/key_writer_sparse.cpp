@@ -64,6 +64,28 @@ void KeyWriter<Key>::add(const SparseMatrix& matrix) {
   std::array<Key, kRun> keys;
   const ColumnView all_values = array_view(matrix.values, matrix.type);
   const bool as_float = arrays_round_integers();
+  const auto add_uncommon = [&](size_t row, size_t begin, size_t i) {
+    if (static_cast<uint64_t>(columns[i]) >= matrix.columns) {
+      return bad_.add(row, [&] {
+        return fmt::format("column {}: the model has only {}", columns[i], matrix.columns);
+      });
+    }
+    const uint32_t place = plan_.used_by_column[columns[i]];
+    if (place == UsedColumn::kNone) return;
+    const UsedColumn& used = plan_.used[place];
+    if (used.special == UsedColumn::kNone) {
+      for (const uint32_t slot : used.slots) slot_keys(slot)[row * block_.row_stride] = keys[i];
+      return;
+    }
+    // A category that is looked up must not have been rounded.
+    if (as_float && used.coder.coding() != Coding::kNumber) {
+      read_numbers(all_values, begin + i, 1, false, &values[i]);
+    }
+    gathered[used.special * count_ + row] = values[i];
+  };
+
+  const std::span<const uint32_t> only_slot = plan_.only_slot;
+  const size_t slot_stride = block_.slot_stride;
   size_t row = 0;
   for (int64_t begin = starts[0]; begin < starts[count_]; begin += kRun) {
     const size_t entries = std::min<size_t>(kRun, starts[count_] - begin);
@@ -71,26 +93,17 @@ void KeyWriter<Key>::add(const SparseMatrix& matrix) {
     read_numbers(all_values, begin, entries, as_float, values.data());
     any_refused_ |= column_keys(plan_.sparse_rules, ValueType::kFloat64, values.data(),
                                 sizeof(double), entries, keys.data());
-    for (size_t i = 0; i < entries; ++i) {
+    for (size_t i = 0; i < entries;) {
       while (starts[row + 1] <= begin + int64_t(i)) ++row;
-      if (static_cast<uint64_t>(columns[i]) >= matrix.columns) {
-        bad_.add(row, [&] {
-          return fmt::format("column {}: the model has only {}", columns[i], matrix.columns);
-        });
-        continue;
+      Key* const row_keys = slot_keys(0) + row * block_.row_stride;
+      for (const size_t end = std::min<size_t>(entries, starts[row + 1] - begin); i < end; ++i) {
+        const auto column = static_cast<uint64_t>(columns[i]);
+        if (column < only_slot.size() && only_slot[column] != UsedColumn::kNone) [[likely]] {
+          row_keys[only_slot[column] * slot_stride] = keys[i];
+        } else {
+          add_uncommon(row, begin, i);
+        }
       }
-      const uint32_t place = plan_.used_by_column[columns[i]];
-      if (place == UsedColumn::kNone) continue;
-      const UsedColumn& used = plan_.used[place];
-      if (used.special == UsedColumn::kNone) {
-        for (const uint32_t slot : used.slots) slot_keys(slot)[row * block_.row_stride] = keys[i];
-        continue;
-      }
-      // A category that is looked up must not have been rounded.
-      if (as_float && used.coder.coding() != Coding::kNumber) {
-        read_numbers(all_values, begin + i, 1, false, &values[i]);
-      }
-      gathered[used.special * count_ + row] = values[i];
     }
   }
 

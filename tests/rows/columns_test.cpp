@@ -141,6 +141,24 @@ TEST(Categories, ValuesMatchExactly) {
   EXPECT_EQ(run_program(schema, {2, sparse}).keys, (Keys{3, 4}));
 }
 
+TEST(Categories, EachOfManyIsFound) {
+  Schema names = schema_of({named_column("n", Coding::kNames)});
+  Schema values = schema_of({named_column("v", Coding::kValues)});
+  std::vector<int32_t> cells;
+  Keys expected;
+  for (int32_t cell = -2000; cell < 2000; ++cell) {
+    cells.push_back(cell);
+    expected.push_back(cell % 2 == 0 ? std::ssize(values.columns[0].values) : kMissing);
+    if (cell % 2 != 0) continue;
+    names.columns[0].names.push_back(std::to_string(cell));
+    values.columns[0].values.push_back(cell);
+  }
+  EXPECT_EQ(run_cells(names, cells, ValueType::kInt32).keys, expected);
+  EXPECT_EQ(run_cells(values, cells, ValueType::kInt32).keys, expected);
+  names.columns[0].names.clear();
+  EXPECT_EQ(run_cells(names, Texts{"0"}, ValueType::kTextView).keys, Keys{kMissing});
+}
+
 TEST(Categories, AMarkerSwallowsACodeOnlyWhereTheFrameworkDoes) {
   Schema schema = towns();
   schema.input.missing_marker = 0;
