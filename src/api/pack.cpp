@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "io/atomic_file.h"
+#include "io/base/error.h"
 #include "io/base/host.h"
 #include "io/file_source.h"
 #include "layout/read/tree_reader.h"
@@ -10,6 +11,16 @@
 #include "src/api/sample.h"
 
 namespace deepwood {
+namespace {
+
+using Approve = std::function<void(const std::string& path)>;
+
+void commit_approved(AtomicFile& file, const Approve& approve) {
+  if (approve) approve(file.readable_path());
+  file.commit();
+}
+
+}  // namespace
 
 struct Packer::State {
   State(const std::string& output, PackOptions given)
@@ -22,7 +33,7 @@ struct Packer::State {
 
   // A sample can be keyed only once the whole model is known. So the first file is a spill, and is
   // packed again.
-  void commit_with_sample() {
+  void commit_with_sample(const Approve& approve) {
     const WoodFile spill(open_file_source(file.readable_path(), IoMode::kAuto, make_ring_pool()), budget);
     spill.tables();
     const Reservation reading =
@@ -33,7 +44,7 @@ struct Packer::State {
     repacker.begin(spill.schema().keys);
     read_trees(spill, Notes::kRead, [&](const Tree& tree) { repacker.add(tree); });
     repacker.finish(spill.schema());
-    final_file.commit();
+    commit_approved(final_file, approve);
   }
 
   std::string path;
@@ -59,15 +70,15 @@ Builder& Packer::builder() {
   return state_->builder;
 }
 
-void Packer::commit() {
+void Packer::commit(const Approve& approve) {
   Builder& open = builder();
   state_->finished = true;
   open.finish();
   state_->packer.reset();
   if (state_->options.sample) {
-    state_->commit_with_sample();
+    state_->commit_with_sample(approve);
   } else {
-    state_->file.commit();
+    commit_approved(state_->file, approve);
   }
 }
 
