@@ -1,4 +1,6 @@
 find_package(xsimd REQUIRED)
+# Debian 12's package names xtl, which xsimd does not need and which is no library.
+set_target_properties(xsimd PROPERTIES INTERFACE_LINK_LIBRARIES "")
 deepwood_layer(accel FOLDERS cpu BELOW deepwood_layout USES xsimd)
 
 # The same kernels, once for each instruction set. These are always optimised: a shared inline
