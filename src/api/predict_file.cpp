@@ -50,6 +50,13 @@ size_t answer_bytes(const AnswerShape& shape) {
   return shape.width * (shape.type == Precision::kFloat32 ? sizeof(float) : sizeof(double));
 }
 
+void require_memory(const Model& model, Output output, size_t budget) {
+  const size_t least = model.summary().least_memory + least_file_memory(model, output);
+  if (budget >= least) return;
+  fail(ErrorKind::kBudget, "a memory budget of {} is too small; this job needs at least {}",
+       format_size(budget), format_size(least));
+}
+
 // A model that will be resident is fastest on batches that stay in the CPU's cache. One on disk is
 // swept once a batch, so its batches are as large as a third of the spare budget allows.
 BatchLimits plan_batches(const Model& model, const FileRequest& request, const AnswerShape& shape) {
@@ -58,10 +65,7 @@ BatchLimits plan_batches(const Model& model, const FileRequest& request, const A
   const Summary summary = model.summary();
   const size_t budget = model.context().budget.limit();
   const size_t least = least_file_memory(model, request.answers);
-  if (budget < summary.least_memory + least) {
-    fail(ErrorKind::kBudget, "a memory budget of {} is too small; this job needs at least {}",
-         format_size(budget), format_size(summary.least_memory + least));
-  }
+  require_memory(model, request.answers, budget);
   const bool resident = budget >= summary.resident_memory + least;
   const size_t spare = budget - least - (resident ? summary.resident_memory : summary.least_memory);
 
@@ -115,6 +119,18 @@ void report_unseen(const Model& model, const std::vector<uint64_t>& before,
 size_t least_file_memory(const Model& model, Output output) {
   const size_t row = answer_bytes(shape_of(model, output)) + BadRows::kEntryBytes;
   return least_reader_memory(model.schema(), row) + AnswerWriter::kMemory;
+}
+
+std::unique_ptr<Model> open_for_files(const std::string& path, const ContextOptions& options,
+                                      Output output) {
+  try {
+    return std::make_unique<Model>(std::make_shared<Context>(options), path);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kBudget || options.memory == 0) throw;
+    require_memory(Model(std::make_shared<Context>(ContextOptions{}), path), output,
+                   options.memory);
+    throw;
+  }
 }
 
 void predict_file(const Model& model, const FileRequest& request) {

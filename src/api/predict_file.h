@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -25,6 +26,11 @@ struct FileRequest {
   // After each batch: the rows so far, and the share of the input, unless it is a pipe.
   std::function<void(uint64_t rows, std::optional<double> share)> on_progress;
 };
+
+// Opens a model in a context of its own. If the budget is too small, the error names the least that
+// `predict_file` works in, which is more than the model alone would name.
+std::unique_ptr<Model> open_for_files(const std::string& path, const ContextOptions& options,
+                                      Output output);
 
 // Streams rows through `model` in constant memory, all of it charged to the model's context. An
 // output file appears only if the whole job succeeds. What the user should know of the rows, such

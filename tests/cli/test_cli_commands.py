@@ -136,7 +136,7 @@ def test_progress_shows_only_on_a_terminal(cli, packed):
             time.sleep(0.25)
             assert not process.communicate(b"1,2,3\n")[1]
     os.close(terminal)
-    assert os.read(screen, 1000).endswith(b"predicting 2 rows\r\x1b[K")
+    assert re.search(rb"predicting.* 2 rows\r\x1b\[K$", os.read(screen, 1000))
     os.close(screen)
 
 

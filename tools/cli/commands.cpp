@@ -53,16 +53,16 @@ void PackCommand::run() const {
 
 void PredictCommand::run() const {
   refuse_overwriting(request.output, model);
-  const Model opened(std::make_shared<Context>(context), model);
+  const auto opened = open_for_files(model, context, request.answers);
   {
     // A bar would garble answers that go to the same terminal.
     ProgressBar bar("predicting", request.output != "-" || isatty(STDOUT_FILENO) == 0);
     FileRequest job = request;
     job.read.on_notice = [&](const std::string& notice) { bar.print_above(notice); };
     job.on_progress = [&](uint64_t rows, std::optional<double> share) { bar.show(share, rows); };
-    predict_file(opened, job);
+    predict_file(*opened, job);
   }
-  if (stats) std::fputs((stats_json(opened) + "\n").c_str(), stderr);
+  if (stats) std::fputs((stats_json(*opened) + "\n").c_str(), stderr);
 }
 
 void InspectCommand::run() const {
