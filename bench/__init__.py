@@ -1,0 +1,1 @@
+"""deepwood's benchmarks. docs/benchmarks.md gives the method."""
