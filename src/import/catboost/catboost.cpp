@@ -107,8 +107,13 @@ class TreeReader {
       set_values(leaf, *value, 0);
     } else {
       SourceNode split = read_split(json["split"]);
-      split.left = read_node(json["left"]);
-      split.right = read_node(json["right"]);
+      const JsonValue left = json["left"];
+      const JsonValue right = json["right"];
+      // Training keeps a lone leaf in its parent, and so numbers it before the subtree beside it.
+      const bool right_first = right.find("value") && !left.find("value");
+      if (right_first) split.right = read_node(right);
+      split.left = read_node(left);
+      if (!right_first) split.right = read_node(right);
       tree_.node(index) = split;
     }
     return index;

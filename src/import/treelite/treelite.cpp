@@ -232,11 +232,13 @@ Schema import_treelite(ModelFile& file, const ImportOptions& options, Builder& b
       builder.budget().reserve(header.features * sizeof(Column), "the model's columns");
   Schema schema;
   schema.columns.resize(header.features);
-  schema.forests = {{Precision::kFloat64, std::vector<double>(outputs.size())}};
+  const Precision type = header.holds_floats ? Precision::kFloat32 : Precision::kFloat64;
+  schema.forests = {{type, std::vector<double>(outputs.size())}};
   schema.head = head_of(header, outputs);
+  schema.head.arithmetic = type;
   schema.properties = {{"source", "treelite"}, {"objective", header.postprocessor}};
 
-  builder.begin_model(Precision::kFloat64);
+  builder.begin_model(type);
   TreeliteTree tree(builder.budget());
   TreeConverter converter(builder);
   std::vector<double> tree_counts(outputs.size());

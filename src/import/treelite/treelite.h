@@ -9,7 +9,7 @@ namespace deepwood {
 // Whether a file that starts with these bytes is a Treelite checkpoint, of any version.
 bool is_treelite(std::string_view start);
 
-// The checkpoints of Treelite 4, scored as Treelite scores float64 rows.
+// The checkpoints of Treelite 4, scored in their own type: float32 or float64.
 Schema import_treelite(ModelFile& file, const ImportOptions& options, Builder& builder);
 
 }  // namespace deepwood
