@@ -11,6 +11,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+pytestmark = pytest.mark.filterwarnings("ignore:overflow encountered")
+
 RANDOM = np.random.default_rng(1)
 X = RANDOM.normal(size=(300, 4))
 SIGNAL = X[:, 0] + X[:, 1] * X[:, 2]
@@ -159,7 +161,7 @@ FRAME, SCORE = make_frame(1500, 12, seed=0)
 UNSEEN, _ = make_frame(500, 16, seed=1)
 CATEGORIES = ["town", "sex", "shop", "three"]
 EVERY_CTR = [
-    "Borders:TargetBorderCount=3:Prior=0.3/2",
+    "Borders:TargetBorderCount=3:Prior=0.3",
     "Buckets:TargetBorderCount=2",
     "BinarizedTargetMeanValue:TargetBorderCount=4",
     "Counter",
@@ -191,7 +193,8 @@ def test_every_kind_of_ctr_and_of_combination(cli, with_ctrs):
 
 def test_iterations_keep_the_first_trees(cli, with_ctrs):
     assert_same_on_frames(cli, with_ctrs, "--iterations", 3, ntree_end=3)
-    assert "has 200" in cli.refusal(export(cli, with_ctrs), "--iterations", 201)
+    cli.run("pack", export(cli, with_ctrs), "-o", cli.path(".wood"), "--iterations", 201, status=2)
+    assert "has 200" in cli.notices
 
 
 @pytest.mark.parametrize(

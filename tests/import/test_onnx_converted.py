@@ -45,7 +45,8 @@ REGRESSORS = {
     "xgboost": (xgboost.XGBRegressor(**SMALL, n_jobs=1), SIGNAL),
     "xgboost poisson": (xgboost.XGBRegressor(**SMALL, objective="count:poisson"), THREE),
     "lightgbm poisson": (lightgbm.LGBMRegressor(**LIGHT, objective="poisson"), THREE),
-    "lightgbm forest": (lightgbm.LGBMRegressor(**LIGHT, **BAGGED), SIGNAL),
+    # The converter divides a forest's sum by 100, however many trees it has.
+    "lightgbm forest": (lightgbm.LGBMRegressor(**LIGHT | {"n_estimators": 100}, **BAGGED), SIGNAL),
     "catboost": (catboost.CatBoostRegressor(**CAT), SIGNAL),
 }
 

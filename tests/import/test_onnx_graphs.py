@@ -155,17 +155,17 @@ def test_shared_subtree(cli):
 
 
 def version_5(real=np.float32, **changes):
-    """The first root leads to leaf 1 and node 1, and the last tree is only a leaf."""
+    """The first tree is only a leaf, and the second root leads to leaf 2 and node 2."""
     attributes = {
-        "tree_roots": [0, 2, 3],
-        "nodes_modes": from_array(np.array([0, 6, 6, 0], dtype=np.uint8)),
+        "tree_roots": [0, 1, 3],
+        "nodes_modes": from_array(np.array([0, 0, 6, 6], dtype=np.uint8)),
         "nodes_featureids": [0, 0, 0, 0],
-        "nodes_splits": from_array(np.array([-0.5, 0, 0, 0], dtype=real)),
-        "nodes_truenodeids": [1, 0, 3, 5],
+        "nodes_splits": from_array(np.array([0, -0.5, 0, 0], dtype=real)),
+        "nodes_truenodeids": [0, 2, 1, 4],
         "nodes_trueleafs": [1, 1, 1, 1],
-        "nodes_falsenodeids": [1, 2, 4, 5],
-        "nodes_falseleafs": [0, 1, 1, 1],
-        "nodes_missing_value_tracks_true": [0, 1, 0, 0],
+        "nodes_falsenodeids": [0, 2, 3, 5],
+        "nodes_falseleafs": [1, 0, 1, 1],
+        "nodes_missing_value_tracks_true": [0, 0, 1, 0],
         "membership_values": from_array(np.array([2, 0.5, np.nan, 1, np.nan], dtype=real)),
         "leaf_targetids": [0, 1, 0, 1, 1, 0],
         "leaf_weights": from_array(3 * 2 ** np.arange(6, dtype=real)),
@@ -179,8 +179,8 @@ def version_5(real=np.float32, **changes):
     [
         (np.float32, {}),
         (np.float64, {"aggregate_function": 0}),
-        (np.float32, {"tree_roots": [0, 3, 2, 3]}),
-        (np.float32, {"nodes_truenodeids": [4, 0, 1, 5]}),
+        (np.float32, {"tree_roots": [1, 0, 3, 0]}),
+        (np.float32, {"nodes_truenodeids": [0, 4, 1, 2]}),
     ],
     ids=["sum", "average", "roots in any order", "leaves in any order"],
 )
@@ -264,8 +264,8 @@ REFUSED = {
     "cycle": (regressor(nodes_truenodeids=[0, 0, 0]), "cycle"),
     "cycle of equalities": (regressor(stump(mode="EQ"), nodes_falsenodeids=[0, 0, 0]), "cycle"),
     "exponential sharing": (doubling(60), "shared so much"),
-    "root out of range": (version_5(tree_roots=[0, 2, 9]), "node 9"),
-    "leaf out of range": (version_5(nodes_truenodeids=[1, 0, 3, 6]), "leaf_targetids"),
+    "root out of range": (version_5(tree_roots=[0, 1, 9]), "node 9"),
+    "leaf out of range": (version_5(nodes_truenodeids=[0, 2, 1, 6]), "leaf_targetids"),
     "no members": (version_5(membership_values=None), "membership_values"),
     "truncated": (regressor().SerializeToString()[:200], "cut short"),
 }

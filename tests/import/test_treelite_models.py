@@ -29,7 +29,7 @@ def saved(cli, content):
 def answers(model, rows, **options):
     """Treelite's, without the padding of the targets that have fewer classes."""
     padded = treelite.gtil.predict(model, rows, nthread=1, **options)
-    classes = json.loads(model.dump_as_json())["num_class"]
+    classes = model.get_header_accessor().get_field("num_class")
     return np.hstack([padded[:, target, :count] for target, count in enumerate(classes)])
 
 
@@ -37,10 +37,12 @@ def assert_agrees(cli, model, rows):
     packed = cli.pack(saved(cli, model))
     leaves = treelite.gtil.predict_leaf(model, rows, nthread=1)
     assert_array_equal(cli.predict(packed, rows, "leaf"), leaves)
-    assert_array_equal(cli.predict(packed, rows, "margin"), answers(model, rows, pred_margin=True))
+    margins = answers(model, rows, pred_margin=True)
+    # Treelite adds a double base score to a float32 sum.
+    slack = 2e-7 if margins.dtype == np.float32 else 0
+    assert_allclose(cli.predict(packed, rows, "margin"), margins, rtol=slack, atol=slack)
     # Treelite's softmax rounds to float32 on the way.
     assert_allclose(cli.predict(packed, rows), answers(model, rows), rtol=1e-6)
-    return packed
 
 
 def thresholds_of(model):
@@ -137,8 +139,9 @@ def among(categories, right=False, left=True):
     return "categorical_test", {"default_left": left, **listing}
 
 
+@pytest.mark.filterwarnings("ignore:overflow encountered")
 @pytest.mark.parametrize("real", ["float32", "float64"])
-def test_every_operator_without_narrowing_the_rows(cli, probe_rows, real):
+def test_every_operator_in_the_checkpoints_own_type(cli, probe_rows, real):
     operators = ["==", "<", "<=", ">", ">="]
     cuts = [0.1, 0, np.inf]
     tests = [compare(op, cut, left) for op in operators for cut in cuts for left in (False, True)]
@@ -235,6 +238,7 @@ FIELDS = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:.*newer Treelite")
 def test_newer_minor_version_with_optional_fields(cli):
     extra = int32(1) + array("B", *b"new") + struct.pack("<Q", 4) + array("i", 7, 8, 9)
     extras = dict.fromkeys(["model_extras", "tree_extras", "node_extras"], extra)
@@ -285,4 +289,6 @@ def test_malformed(cli, case):
 
 
 def test_iterations_are_refused(cli):
-    assert "iterations" in cli.refusal(saved(cli, changed(FIELDS)), "--iterations", 1)
+    model = saved(cli, changed(FIELDS))
+    cli.run("pack", model, "-o", cli.path(".wood"), "--iterations", 1, status=2)
+    assert "does not record iterations" in cli.notices
