@@ -100,7 +100,7 @@ def test_boosting_agrees(packed, kind, goal, options):
     model, rows = packed(original), at_thresholds(X, splits(original), takes_nan)
     assert_methods_agree(model, original, rows, ulps=4)
     margins = model.predict(rows, output="margin").reshape(len(rows), -1)
-    assert_same(margins, original._raw_predict(rows))
+    assert_same(margins, original._raw_predict(rows if takes_nan else rows.astype(np.float32)))
     if not takes_nan:
         leaves = original.apply(rows).reshape(len(rows), -1).astype(np.int64)
         assert_same(model.predict(rows, output="leaf"), leaves)

@@ -5,6 +5,7 @@ packed from a file gets a booster's.
 """
 
 import json
+from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ PROPERTY = "python"
 METHODS = ("predict", "predict_proba", "decision_function", "score_samples")
 
 # By the C API's number for the type.
-_LABEL_TYPES = ("integer", "real", "text", "boolean")
+_LABEL_PARSERS: list[Callable[[str], Any]] = [int, float, str, lambda text: text.lower() in ("true", "1")]
 
 
 class Recipe(NamedTuple):
@@ -52,18 +53,12 @@ def describe_labels(labels: Array) -> dict[str, Any]:
     return {"type": "text", "labels": [str(item) for item in items]}
 
 
-def target_labels(model: _native.Model) -> list[Array]:
-    """Each target's labels, in the type that the file gives them."""
-    targets = []
-    for number, texts in model.targets():
-        kind = _LABEL_TYPES[number]
-        if kind == "boolean":
-            targets.append(np.array([text.lower() in ("true", "1") for text in texts]))
-        else:
-            targets.append(
-                np.array(list(map({"integer": int, "real": float}.get(kind, str), texts)))
-            )
-    return targets
+def target_labels(model: _native.Model, dtype: str | None = None) -> list[Array]:
+    """Each target's labels, by default in the type that the file gives them."""
+    wanted = None if dtype is None else label_dtype(dtype)
+    return [
+        np.array(list(map(_LABEL_PARSERS[kind], texts)), wanted) for kind, texts in model.targets()
+    ]
 
 
 def _plain(array: Array) -> list[Any]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from . import _native, _rows
 from ._errors import ArgumentError, BadRowsError, BadRowsWarning
-from ._interface import Recipe, label_dtype, target_labels
+from ._interface import Recipe, target_labels
 from ._options import OUTPUTS, UNKNOWN_RULES, Array, OnBadRow, Unknown, choose
 
 
@@ -93,10 +93,7 @@ def _example(model: _native.Model, recipe: Recipe) -> Array:
     """An array of the answers' type. For labels it lists them, target after target."""
     if recipe.output == "label":
         model.width(OUTPUTS["label"])  # raises, if the model has no labels
-        labels = target_labels(model)
-        if recipe.dtype is None:
-            return np.concatenate(labels)
-        return np.concatenate([target.astype(label_dtype(recipe.dtype)) for target in labels])
+        return np.concatenate(target_labels(model, recipe.dtype))
     if recipe.output == "leaf":
         return np.empty(0, np.int64)
     return np.empty(0, recipe.dtype or (np.float32 if model.scores_are_float32() else np.float64))

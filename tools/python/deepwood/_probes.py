@@ -73,7 +73,10 @@ def _beside(thresholds: Array, random: np.random.Generator) -> Array:
 def _walk(tree: Splits, rows: Array, random: np.random.Generator) -> None:
     """Takes each row down the tree, and puts it on the edge of the splits that it meets."""
     at = np.zeros(len(rows), np.intp)
-    while len(live := np.flatnonzero(tree.left[at] > 0)):
+    # Rows stop at every depth, since a deeper split moves the value off a shallower one's edge.
+    steps = 2 ** random.uniform(0, 6, len(rows))
+    while len(live := np.flatnonzero((tree.left[at] > 0) & (steps >= 1))):
+        steps -= 1
         nodes = at[live]
         values = _beside(tree.threshold[nodes], random)
         rows[live, tree.column[nodes]] = values
