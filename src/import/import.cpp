@@ -91,6 +91,11 @@ bool is_xgboost_binary(std::string_view head) {
       kFamilies, [&](const char* family) { return head.substr(kName).starts_with(family); });
 }
 
+bool is_lightgbm(std::string_view text) {
+  const size_t line_end = text.find_first_not_of(" \t\r", 4);
+  return text.starts_with("tree") && line_end != std::string_view::npos && text[line_end] == '\n';
+}
+
 Format recognise_json(ModelFile& file) {
   std::array<std::string_view, std::size(kJsonFormats)> keys;
   std::ranges::transform(kJsonFormats, keys.begin(), &JsonFormat::key);
@@ -117,7 +122,7 @@ Format recognise(ModelFile& file) {
 
   const std::string_view text =
       head.substr(std::min(head.find_first_not_of(" \t\r\n"), head.size()));
-  if (text.starts_with("tree\n") || text.starts_with("tree\r\n")) return {import_lightgbm};
+  if (is_lightgbm(text)) return {import_lightgbm};
   if (text.starts_with('{')) return recognise_json(file);
   if (text.starts_with('[')) return kXgboostDump;
   return refuse(

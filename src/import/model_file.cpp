@@ -132,8 +132,7 @@ std::optional<std::string_view> ModelFile::read_line() {
     }
     if (line_was_whole_) break;
   }
-  if (line.ends_with('\r')) line.remove_suffix(1);
-  return line;
+  return line.substr(0, line.find_last_not_of(" \t\r") + 1);
 }
 
 void ModelFile::seek(uint64_t offset) {

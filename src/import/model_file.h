@@ -36,7 +36,7 @@ class ModelFile {
   // Throws kBadModel if the file ends first.
   void read(void* out, size_t count);
   void skip(uint64_t count);
-  // The next line without its LF or CRLF, or nothing at the end of the file.
+  // The next line without the white space that ends it, or nothing at the end of the file.
   std::optional<std::string_view> read_line();
   // Whether the latest line had its LF. In a file that was cut short the last has none.
   bool line_was_whole() const { return line_was_whole_; }

@@ -244,7 +244,7 @@ def test_edited_files_need_no_tree_sizes(cli):
     path = save(cli, booster)
     expected = cli.pack(path).read_bytes()
     text = path.read_text()
-    path.write_text(text, encoding="utf-8-sig", newline="\r\n")
+    path.write_text(text.replace("\n", " \n"), encoding="utf-8-sig", newline="\r\n")
     assert cli.pack(path).read_bytes() == expected
     path.write_text(re.sub("Tree=0\n.*?\n\n", "", text, flags=re.DOTALL))
     assert_array_equal(cli.predict(cli.pack(path), X), answers(booster, X, start_iteration=1))
