@@ -12,7 +12,16 @@ import pandas as pd
 import pytest
 import xgboost
 
-CITIES = ["NA", "02134", "São Paulo", "Paris, TX", 'the "Apple"', "Oslo"]
+# Before 3.4, XGBoost itself garbles names that are not ASCII.
+SAVES_ACCENTS = tuple(map(int, xgboost.__version__.split(".")[:2])) >= (3, 4)
+CITIES = [
+    "NA",
+    "02134",
+    "São Paulo" if SAVES_ACCENTS else "Sao Paulo",
+    "Paris, TX",
+    'the "Apple"',
+    "Oslo",
+]
 SIZES = [30, 10, 20]
 
 

@@ -10,6 +10,7 @@ import signal
 import subprocess
 import time
 
+import lightgbm
 import numpy as np
 import pytest
 import xgboost
@@ -183,6 +184,20 @@ def test_pack_options_never_change_an_answer(cli, trained, packed):
         model.check(sample.read_bytes())
     sample.write_text("age,net income,score,city,size\n1,2,x,Oslo,10\n")
     assert "line 2" in cli.refusal(trained(categories=True).path, "--sample", sample)
+
+
+def test_several_forests_pack_into_one(cli):
+    rows = np.random.default_rng(0).random((200, 2))
+    settings = {"boosting": "rf", "bagging_fraction": 0.5, "bagging_freq": 1, "verbose": -1}
+    parts, wood = [cli.path(".txt"), cli.path(".txt")], cli.path(".wood")
+    total = 0
+    for column, (part, trees) in enumerate(zip(parts, (2, 6), strict=True)):
+        data = lightgbm.Dataset(rows, rows[:, column])
+        booster = lightgbm.train(settings | {"num_threads": 1}, data, trees)
+        booster.save_model(part)
+        total += trees * booster.predict(rows)
+    cli.run("pack", *parts, "-o", wood, "--memory", "16M")
+    np.testing.assert_allclose(cli.predict(wood, rows)[:, 0], total / 8, rtol=1e-14)
 
 
 def test_damaged_file_gives_an_error_or_the_right_answer(cli, packed):

@@ -145,7 +145,7 @@ def test_categories_are_codes_or_values_but_never_mistaken(packed, framework):
     assert "give --categories values" in model.refusal(saved(frame), "--categories", "codes")
     late_value = saved(codes, header=False) + "1,2,3,0,30\n"
     assert 'line 41, column "size": "30" is not a category\'s code' in model.refusal(late_value)
-    assert "is not UTF-8" in model.refusal(saved(frame).encode("latin-1"))
+    assert "is not UTF-8" in model.refusal(saved(frame).replace("Oslo", "Oslø").encode("latin-1"))
 
 
 @pytest.mark.parametrize("names", [["NA", " a", "b"], ["NA", " a"]], ids=["counters", "one-hot"])

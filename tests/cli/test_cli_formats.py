@@ -131,3 +131,18 @@ def test_bad_row_in_npy_is_nan_with_its_reason_on_standard_error(cli, packed, ou
     answers = cli.predict(packed(classes=3).path, rows, output, "--on-bad-row", "null")
     assert np.isnan(answers).all(axis=1).tolist() == [False, True, False]
     assert 'line 2, column "score": "x" is not a number' in cli.notices
+
+
+def test_text_labels_stay_text(cli):
+    catboost = pytest.importorskip("catboost")
+    rows, labels = np.arange(30.0).reshape(-1, 1), np.repeat(["=A1", "a,b", "größer"], 10)
+    settings = {"verbose": 0, "allow_writing_files": False, "thread_count": 1}
+    source, saved = cli.path(".json"), cli.path(".npy")
+    catboost.CatBoostClassifier(20, **settings).fit(rows, labels).save_model(str(source), "json")
+    wood = cli.pack(source)
+    np.testing.assert_array_equal(cli.predict(wood, rows, "label")[:, 0], labels, strict=True)
+    np.save(saved, rows[5::10])
+    text = cli.run("predict", wood, saved, "--output", "label").stdout.decode()
+    assert text == 'label\n\'=A1\n"a,b"\ngrößer\n'
+    text = cli.run("predict", wood, saved).stdout.decode()
+    assert text.startswith('score_=A1,"score_a,b",score_größer\n')
