@@ -1,0 +1,13 @@
+# Without libFuzzer the sources are still listed, so that clang-tidy sees them.
+add_custom_target(fuzzers)
+foreach(name model rows wood)
+  if(DEEPWOOD_SANITIZE MATCHES fuzzer)
+    add_executable(fuzz_${name} fuzz_${name}.cpp)
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(fuzz_${name} OBJECT EXCLUDE_FROM_ALL fuzz_${name}.cpp)
+  endif()
+  deepwood_expose_folder(fuzz_${name})
+  target_link_libraries(fuzz_${name} PRIVATE deepwood_api)
+  add_dependencies(fuzzers fuzz_${name})
+endforeach()
