@@ -233,11 +233,17 @@ def test_categories_in_a_data_frame(packed, kind):
         packed(original, unknown="error").predict(rows)
 
 
-def test_none_as_a_category_is_refused():
+def test_a_trained_category_is_not_the_missing_marker(packed):
+    X, y = frame()
+    original = make(Hist).fit(X, y)
+    assert deepwood.check(original, packed(original, missing=10), X, probes=50)
+
+
+def test_none_as_a_category_is_refused(packed):
     X = pd.DataFrame({"c": pd.Series(["a", None] * 30, dtype=object)})
     original = make(Hist, categorical_features=["c"]).fit(X, np.arange(60))
     with pytest.raises(deepwood.UnsupportedError, match="None"):
-        deepwood.pack(original, "never.wood")
+        packed(original)
 
 
 def test_a_starting_model_that_is_not_constant_is_refused(packed):
@@ -273,7 +279,7 @@ def test_iterations_keeps_the_first_and_leaves_the_original_alone(packed, kind):
     model = packed(original, iterations=2)
     assert_same(model.predict(X), fewer.predict(X))
     assert_same(original.predict(X), before)
-    assert deepwood.check(original, model, X, probes=50)
+    assert deepwood.check(original, model, X.tolist(), probes=50)
 
 
 def test_a_missing_marker_acts_as_nan(packed):

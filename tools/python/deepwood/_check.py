@@ -158,7 +158,8 @@ def _without_marker(rows: Any, marker: float | None) -> Any:
     if marker is None:
         return rows
     if hasattr(rows, "mask") and hasattr(rows, "columns"):
-        return rows.mask(rows == marker)
+        # A trained category stays itself, even if it is the marker.
+        return rows.apply(lambda c: c if c.dtype.name == "category" else c.mask(c == marker))
     if hasattr(rows, "tocsr"):
         rows = rows.tocsr().astype(np.promote_types(rows.dtype, np.float32))
         rows.data[rows.data == marker] = np.nan

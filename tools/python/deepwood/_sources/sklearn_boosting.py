@@ -83,7 +83,8 @@ class Boosting(_Boosted):
         return list(self.model._raw_predict_init(row)[0].tolist())
 
     def answers(self, rows: Any) -> dict[str, Any]:
-        return super().answers(rows) | {"leaf": self.model.apply(rows).astype(np.int64)}
+        leaves = self.model.apply(rows if hasattr(rows, "shape") else np.asarray(rows))
+        return super().answers(rows) | {"leaf": leaves.astype(np.int64)}
 
 
 class HistBoosting(_Boosted):

@@ -130,7 +130,7 @@ def _categories(model: Any) -> dict[int, list[Any]]:
             if categories.dtype.kind in "mM" or not (isinstance(item, str) or exact):
                 raise UnsupportedError(
                     f"column {column} has the category {item!r}, which is neither text nor exact "
-                    "as a float64; fit with text for such categories, and NaN for missing values"
+                    "as a float64; fit with text or NaN in its place"
                 )
         found[column] = known
     return found

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from .. import _native
+from .._errors import Error
 from .._interface import Interface, Recipe
 from .._options import UNKNOWN_RULES, Array, Iterations, Unknown
 from .._probes import Space
@@ -89,4 +90,7 @@ def saved_form(packer: _native.Packer, name: str, choices: Choices) -> Iterator[
     with tempfile.TemporaryDirectory(prefix="deepwood-") as folder:
         path = os.path.join(folder, name)
         yield path
-        add_file(packer, path, choices)
+        try:
+            add_file(packer, path, choices)
+        except Error as error:
+            raise type(error)(str(error).replace(folder + os.sep, "")) from None

@@ -123,11 +123,11 @@ class Classifier(Wrapper):
     def amendment(self) -> dict[str, Any]:
         found = self.answers(self.blank)
         margins = found["margin"].size // len(self.blank)
-        target = describe_labels(self.model.classes_)
         if margins > 1 and found["predict"].ndim == 1:
+            target = describe_labels(np.arange(margins))
             head = {"labels_from_margins": self.model.objective == "multi:softmax"}
             return {"head": head | {"targets": [target | {"rule": "argmax"}]}}
-        target |= {"rule": "above", "threshold": 0.5}
+        target = describe_labels(np.arange(2)) | {"rule": "above", "threshold": 0.5}
         return {"head": {"targets": [target] * margins, "labels_from_margins": False}}
 
     def interface(self) -> Interface:
