@@ -168,8 +168,8 @@ struct BlockCache::State {
 size_t BlockCache::footprint(size_t entries, size_t bytes, size_t largest) {
   if (entries == 0) return 0;
   const size_t stored = bytes + entries * CacheEntry::stride(1);
-  // The least segment wastes the largest share, and the largest leaves most unfilled at the end.
-  const size_t size = segment_size(0, largest);
+  // A larger budget has larger segments, which waste a smaller share but leave more unfilled.
+  const size_t size = segment_size(stored, largest);
   const size_t filled =
       std::max(size - CacheSegment::kSlack - CacheEntry::stride(largest), size / 2 - 64);
   const size_t segments = (stored / filled + 2) * (size + CacheSegment::kOnHeap);

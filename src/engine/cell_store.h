@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 
@@ -19,8 +20,9 @@ struct CellStore {
 
   // What the cache takes to hold all cells that have exits.
   size_t canopy_memory() const {
-    constexpr size_t kPerEntry = 192;
-    return file.totals().decoded_canopy_bytes + file.totals().canopy_cells * kPerEntry;
+    const Totals& totals = file.totals();
+    return BlockCache::footprint(totals.canopy_cells, totals.decoded_canopy_bytes,
+                                 std::min(totals.block_size, totals.largest_unit));
   }
 
   Context& context;
