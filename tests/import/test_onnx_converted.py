@@ -8,7 +8,6 @@ import numpy as np
 import onnx
 import onnxmltools
 import pytest
-import skl2onnx
 import xgboost
 from numpy.testing import assert_allclose, assert_array_equal
 from onnxmltools.convert.common.data_types import FloatTensorType
@@ -32,6 +31,8 @@ def convert(cli, model, **options):
     if package == "catboost":
         model.save_model(str(path), format="onnx")
     elif package == "sklearn":
+        # Its release 1.20 does not load beside scikit-learn 1.10.
+        skl2onnx = pytest.importorskip("skl2onnx", exc_type=ImportError)
         onnx.save(skl2onnx.to_onnx(model, X, options=options or None), path)
     else:
         converter = getattr(onnxmltools, f"convert_{package}")
