@@ -139,7 +139,7 @@ class LayoutSearch {
       return by_name(line);
     } catch (const Error& error) {
       // A category in the first row may happen to be a column's name.
-      const auto row = line.is_first && named == 1 ? by_position(line) : std::nullopt;
+      auto row = line.is_first && named == 1 ? by_position(line) : std::nullopt;
       if (row && !row->has_header && schema_.columns.size() > 2) return row;
       return miss(line, kCloseAsAName + named, error.what());
     }
