@@ -36,6 +36,10 @@ struct Counter {
   std::vector<uint64_t> hashes;  // by entry
   std::vector<float> values;     // entry by entry, then one more for all unseen combinations
 
+  // Whether its entries are the categories of one column.
+  bool lists_categories() const {
+    return parts.size() == 1 && parts[0].kind == PartKind::kCategory;
+  }
   static auto fields(auto& c) { return std::tie(c.parts, c.width, c.pilots, c.hashes, c.values); }
   bool operator==(const Counter&) const = default;
 };

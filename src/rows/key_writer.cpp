@@ -1,5 +1,6 @@
 #include "src/rows/key_writer.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <limits>
@@ -185,11 +186,29 @@ void KeyWriter<Key>::write_counters() {
       inputs[part] = kept_values(counter.parts[part].column);
     }
     find_entries(counter, {inputs.data(), counter.parts.size()}, count_, entries.data());
+    if (counter.lists_categories()) settle_unseen(counter, {entries.data(), count_});
     for (const uint32_t slot : plan_.counter_slots[number]) {
       read_values(counter, plan_.schema.slots[slot].output, entries.data(), count_, values.data());
       write_numbers(slot, plan_.no_rules, ValueType::kFloat32, values.data(), sizeof(float));
     }
   }
+}
+
+// Only a counter's table can tell that a hashed category is new.
+template <class Key>
+void KeyWriter<Key>::settle_unseen(const Counter& counter, std::span<const uint32_t> entries) {
+  const auto none = static_cast<uint32_t>(counter.hashes.size());
+  if (std::ranges::count(entries, none) == 0) return;
+  const uint32_t column = counter.parts[0].column;
+  const Unknown unknown = options_.unknown.value_or(plan_.schema.columns[column].unknown);
+  const double* hashes = kept_values(column);
+  uint64_t unseen = 0;
+  for (size_t row = 0; row < count_; ++row) {
+    if (entries[row] != none || std::isnan(hashes[row])) continue;
+    ++unseen;
+    if (unknown == Unknown::kError) refuse(column, row, "training never saw this category");
+  }
+  plan_.unseen[plan_.used_by_column[column]].fetch_add(unseen, std::memory_order_relaxed);
 }
 
 template <class Key>

@@ -62,6 +62,7 @@ class KeyWriter {
                      ptrdiff_t stride);
   void write_members(uint32_t slot, const double* values);
   void write_counters();
+  void settle_unseen(const Counter& counter, std::span<const uint32_t> entries);
   void write_raw();
   void narrow(uint32_t slot);
   void find_refused();

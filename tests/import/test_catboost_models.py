@@ -191,6 +191,16 @@ def test_every_kind_of_ctr_and_of_combination(cli, with_ctrs):
     assert_same_on_frames(cli, with_ctrs)
 
 
+def test_unseen_categories_are_counted_or_refused(cli, with_ctrs):
+    packed = cli.pack(export(cli, with_ctrs))
+    cli.predict(packed, as_csv(cli, FRAME), "score", "--unknown", "error")
+    rows = as_csv(cli, FRAME.assign(town=["Atlantis"] * 123 + list(FRAME["town"][123:])))
+    cli.predict(packed, rows)
+    assert "123" in cli.notices
+    cli.run("predict", packed, rows, "--unknown", "error", status=1)
+    assert 'column "town": training never saw' in cli.notices
+
+
 def test_iterations_keep_the_first_trees(cli, with_ctrs):
     assert_same_on_frames(cli, with_ctrs, "--iterations", 3, ntree_end=3)
     cli.run("pack", export(cli, with_ctrs), "-o", cli.path(".wood"), "--iterations", 201, status=2)

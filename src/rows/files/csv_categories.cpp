@@ -26,7 +26,7 @@ CsvCategories::CsvCategories(const Schema& schema) : schema_(schema) {
     if (slot.kind == SlotKind::kMember) member_slots_.emplace(slot.source, &slot);
   }
   for (const Counter& counter : schema.counters) {
-    if (counter.parts.size() == 1 && counter.parts[0].kind == PartKind::kCategory) {
+    if (counter.lists_categories()) {
       counters_.emplace(counter.parts[0].column, &counter);
     }
   }
