@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "io/base/error.h"
+#include "io/base/vectors.h"
 
 namespace deepwood {
 namespace {
@@ -18,12 +19,29 @@ constexpr size_t kMaxEntries = size_t{1} << 31;
 constexpr uint32_t kMaxPilot = 1 << 20;
 constexpr size_t kMaxBucket = 32;
 
-// Spreads the top half of `hash` over the numbers below `size`.
-uint32_t reduce(uint64_t hash, uint64_t size) { return ((hash >> 32) * size) >> 32; }
+// The top bits of the hash; `buckets` is a power of two, from 2 up.
+size_t bucket_of(uint64_t hash, size_t buckets) { return hash >> (64 - std::countr_zero(buckets)); }
 
 uint32_t place(uint64_t hash, uint32_t pilot, uint64_t entries) {
-  return reduce((hash ^ pilot) * kScatter, entries);
+  return (static_cast<__uint128_t>(hash * pilot) * entries) >> 64;
 }
+
+// A counter's table in locals, so that a loop need not read its sizes again after each store.
+class Table {
+ public:
+  explicit Table(const Counter& counter) : pilots_(counter.pilots), hashes_(counter.hashes) {}
+
+  uint32_t find(uint64_t hash) const {
+    const uint32_t entry = place(hash, pilots_[bucket_of(hash, pilots_.size())], hashes_.size());
+    // Seen and unseen combinations mix unpredictably, so this must not become a branch.
+    const bool seen = __builtin_expect_with_probability(hashes_[entry] == hash, 1, 0.5) != 0;
+    return seen ? entry : static_cast<uint32_t>(hashes_.size());
+  }
+
+ private:
+  std::span<const uint32_t> pilots_;
+  std::span<const uint64_t> hashes_;
+};
 
 // Takes an entry for each of a bucket's hashes, or none if any is taken already.
 bool try_pilot(std::span<const uint64_t> bucket, uint32_t pilot, std::vector<bool>& taken) {
@@ -42,36 +60,38 @@ bool try_pilot(std::span<const uint64_t> bucket, uint32_t pilot, std::vector<boo
 
 uint32_t find_pilot(std::span<const uint64_t> bucket, std::vector<bool>& taken) {
   for (uint32_t attempt = 0; attempt < kMaxPilot && bucket.size() <= kMaxBucket; ++attempt) {
-    const auto pilot = static_cast<uint32_t>((attempt * kScatter) >> 32);
+    const auto pilot = static_cast<uint32_t>((attempt * kScatter) >> 32) | 1;
     if (try_pilot(bucket, pilot, taken)) return pilot;
   }
   fail(ErrorKind::kBadModel, "a counter's table repeats a hash, or its keys are not hashes");
 }
 
-// CatBoost widens a category's hash as a signed number. The sum moves the integer to the low bits
-// of a double, which unlike a cast is defined for any value.
-uint64_t widen(double hash) {
-  return static_cast<uint64_t>(static_cast<int32_t>(std::bit_cast<uint64_t>(hash + 0x1p52)));
+// A category's hash as a signed number, plus 2^31. The sum moves the integer to the low bits of a
+// double, which unlike a cast is defined for any value, and needs no vector to be narrowed.
+constexpr uint64_t kSignBit = uint64_t{1} << 31;
+DEEPWOOD_INLINE inline uint64_t shifted(double hash) {
+  return std::bit_cast<uint64_t>(hash + (0x1p52 + kSignBit)) & 0xffffffff;
 }
 
-template <class Part>
-void add_part(const double* values, size_t count, uint64_t weight, uint64_t* hashes, Part part) {
-  for (size_t row = 0; row < count; ++row) hashes[row] += weight * part(values[row]);
-}
-
-void add_part(const CounterPart& part, const double* values, size_t count, uint64_t weight,
-              uint64_t* hashes) {
+// Adds `weight` times the part to each row's hash, or if `kFirst` starts the hash with that.
+template <bool kFirst>
+DEEPWOOD_INLINE inline void add_part(const CounterPart& part, const double* values, size_t count,
+                                     uint64_t weight, uint64_t* hashes) {
+  const auto add = [&](auto term) DEEPWOOD_INLINE {
+    for (size_t row = 0; row < count; ++row) {
+      hashes[row] = (kFirst ? 0 : hashes[row]) + term(values[row]);
+    }
+  };
   const double value = part.value;
-  const auto add = [&](auto function) { add_part(values, count, weight, hashes, function); };
   switch (part.kind) {
     case PartKind::kCategory:
-      return add([](double x) { return widen(x); });
+      return add([=](double x) { return weight * shifted(x) - weight * kSignBit; });
     case PartKind::kEquals:
-      return add([=](double x) -> uint64_t { return x == value; });
+      return add([=](double x) { return x == value ? weight : 0; });
     case PartKind::kAbove:
-      return add([=](double x) -> uint64_t { return static_cast<float>(x) > value; });
+      return add([=](double x) { return static_cast<float>(x) > value ? weight : 0; });
     default:
-      return add([=](double x) -> uint64_t { return !(static_cast<float>(x) <= value); });
+      return add([=](double x) { return static_cast<float>(x) <= value ? 0 : weight; });
   }
 }
 
@@ -82,7 +102,7 @@ Counter make_counter(std::vector<CounterPart> parts, std::span<const uint64_t> h
   Counter counter;
   counter.parts = std::move(parts);
   counter.width = unseen.size();
-  counter.pilots.resize(hashes.size() / 2 + 1);
+  counter.pilots.resize(std::bit_ceil(hashes.size() / 3 + 2));
   counter.hashes.resize(hashes.size() + hashes.size() / 8 + 1);
   if (counter.hashes.size() > kMaxEntries) {
     fail(ErrorKind::kUnsupported, "a counter has {} combinations, too many", hashes.size());
@@ -92,7 +112,7 @@ Counter make_counter(std::vector<CounterPart> parts, std::span<const uint64_t> h
   std::vector<uint64_t> sorted(hashes.begin(), hashes.end());
   std::ranges::sort(sorted);
   std::vector<uint32_t> starts(counter.pilots.size() + 1);
-  for (const uint64_t hash : sorted) ++starts[reduce(hash, counter.pilots.size()) + 1];
+  for (const uint64_t hash : sorted) ++starts[bucket_of(hash, counter.pilots.size()) + 1];
   std::vector<uint32_t> order(counter.pilots.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater(), [&](uint32_t b) { return starts[b + 1]; });
@@ -124,42 +144,43 @@ void validate(const Counter& counter, size_t columns) {
     }
   }
   const size_t entries = counter.hashes.size();
-  if (entries == 0 || entries > kMaxEntries || counter.pilots.empty() ||
-      counter.pilots.size() > entries || counter.width == 0 ||
+  if (entries == 0 || entries > kMaxEntries || counter.pilots.size() < 2 ||
+      !std::has_single_bit(counter.pilots.size()) || counter.width == 0 ||
       counter.values.size() != (entries + 1) * counter.width) {
     fail(ErrorKind::kBadModel, "a counter has {} entries of width {}, {} buckets and {} values",
          entries, counter.width, counter.pilots.size(), counter.values.size());
   }
 }
 
-uint32_t find_entry(const Counter& counter, uint64_t hash) {
-  const auto entries = static_cast<uint32_t>(counter.hashes.size());
-  const uint32_t entry = place(hash, counter.pilots[reduce(hash, counter.pilots.size())], entries);
-  // Seen and unseen combinations mix unpredictably, so this must not become a branch.
-  const uint32_t seen = -static_cast<uint32_t>(counter.hashes[entry] == hash);
-  return entries ^ ((entries ^ entry) & seen);
-}
+uint32_t find_entry(const Counter& counter, uint64_t hash) { return Table(counter).find(hash); }
 
 void find_entries(const Counter& counter, std::span<const double* const> inputs, size_t count,
                   uint32_t* entries) {
-  std::array<uint64_t, 256> hashes;
-  for (size_t first = 0; first < count; first += hashes.size()) {
-    const size_t rows = std::min(hashes.size(), count - first);
-    std::fill_n(hashes.begin(), rows, 0);
-    // The fold is linear, so each part has a fixed weight, and costs one multiplication.
-    uint64_t weight = kFold;
-    for (size_t p = counter.parts.size(); p-- > 0;) {
-      weight *= kFold;
-      add_part(counter.parts[p], inputs[p] + first, rows, weight, hashes.data());
+  with_vectors([&](auto /*bytes*/) DEEPWOOD_INLINE {
+    const Table table(counter);
+    alignas(64) std::array<uint64_t, 512> hashes;
+    for (size_t first = 0; first < count; first += hashes.size()) {
+      const size_t rows = std::min(hashes.size(), count - first);
+      // The fold is linear, so each part has a fixed weight, and costs one multiplication.
+      uint64_t weight = kFold * kFold;
+      size_t p = counter.parts.size() - 1;
+      add_part<true>(counter.parts[p], inputs[p] + first, rows, weight, hashes.data());
+      while (p-- > 0) {
+        weight *= kFold;
+        add_part<false>(counter.parts[p], inputs[p] + first, rows, weight, hashes.data());
+      }
+      uint32_t* found = entries + first;
+#pragma GCC unroll 4
+      for (size_t row = 0; row < rows; ++row) found[row] = table.find(hashes[row]);
     }
-    for (size_t row = 0; row < rows; ++row) entries[first + row] = find_entry(counter, hashes[row]);
-  }
+  });
 }
 
 void read_values(const Counter& counter, uint32_t output, const uint32_t* entries, size_t count,
                  float* values) {
   const float* column = counter.values.data() + output;
   const size_t width = counter.width;
+#pragma GCC unroll 4
   for (size_t row = 0; row < count; ++row) values[row] = column[entries[row] * width];
 }
 

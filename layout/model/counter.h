@@ -32,7 +32,7 @@ struct CounterPart {
 struct Counter {
   std::vector<CounterPart> parts;
   uint32_t width = 1;            // values an entry; Slot::output picks one
-  std::vector<uint32_t> pilots;  // by bucket: what sends its hashes to their entries
+  std::vector<uint32_t> pilots;  // by bucket: the factor that sends its hashes to their entries
   std::vector<uint64_t> hashes;  // by entry
   std::vector<float> values;     // entry by entry, then one more for all unseen combinations
 

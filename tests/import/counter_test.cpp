@@ -47,6 +47,8 @@ TEST(Counter, RefusesWhatWouldReadOutOfBounds) {
       {"too many parts", [](Counter& c) { c.parts.resize(kMaxCounterParts + 1); }},
       {"column out of range", [](Counter& c) { c.parts[0].column = 1; }},
       {"no buckets", [](Counter& c) { c.pilots.clear(); }},
+      {"one bucket", [](Counter& c) { c.pilots.resize(1); }},
+      {"three buckets", [](Counter& c) { c.pilots.resize(3); }},
       {"no entries", [](Counter& c) { c.hashes.clear(), c.values.resize(c.width); }},
       {"no width", [](Counter& c) { c.width = 0, c.values.clear(); }},
       {"too few values", [](Counter& c) { c.values.pop_back(); }},
