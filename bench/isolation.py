@@ -23,10 +23,10 @@ class Run:
     cgroup_limit: int | None
 
 
-def confinement(limit: int | None) -> str:
+def confinement(limit: int | None, job: str = "Predicting") -> str:
     if limit is None:
-        return "No memory cgroup could be made, so only deepwood's own budget applied."
-    return f"Run in a memory cgroup of {size(limit)}."
+        return f"{job} ran under deepwood's budget alone: no memory cgroup could be made."
+    return f"{job} ran in a memory cgroup of {size(limit)}."
 
 
 def evict(path: Path) -> None:

@@ -37,7 +37,6 @@ class Timing:
 def _time(engine: Peer, workload: Workload, mode: Mode) -> Timing:
     rows = workload.rows(mode.value)
     call, kernel = _call(engine, workload, mode, rows)
-    call()
     if engine.warm_seconds:
         best_seconds(call, seconds=engine.warm_seconds)
     # The answers of a timed call are the ones to check, since a warm engine may switch kernels.

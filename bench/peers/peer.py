@@ -28,7 +28,7 @@ class Peer:
     settings: tuple[str, ...] = ("default",)  # each is tried, and the fastest is timed
     same_model = True  # otherwise it trains a like one, and its answers cannot be compared
     has_c_entry = False
-    warm_seconds = 0.0  # of untimed calls, after the first
+    warm_seconds = 0.0  # of untimed calls
 
     def version(self) -> str:
         return version(self.package)

@@ -115,8 +115,8 @@ def _run(config: Config) -> str:
     ]
     return paragraphs(
         table([f"{_TREES:,} trees", "A tenth", "The whole", "Figure", *VERDICT[1:]], rows),
-        f"Packing: {confinement(whole.packing['cgroup_limit'])}"
-        f" Predicting: {confinement(whole.cgroup_limit)}",
+        confinement(whole.packing["cgroup_limit"], "Packing"),
+        confinement(whole.cgroup_limit),
     )
 
 
