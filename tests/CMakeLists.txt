@@ -16,7 +16,13 @@ function(deepwood_test folder)
   add_dependencies(test_programs test_${folder})
 endfunction()
 
+add_library(random_model STATIC support/random_model.cpp)
+deepwood_expose_folder(random_model)
+target_link_libraries(random_model PUBLIC deepwood_layout)
+
 deepwood_test(io deepwood_io)
+deepwood_test(accel deepwood_accel random_model)
+deepwood_test(engine deepwood_api random_model)
 deepwood_test(import deepwood_import)
 deepwood_test(rows deepwood_rows)
 include(api/c_api.cmake)
