@@ -60,7 +60,8 @@ inline std::vector<LeafRange> leaf_ranges(const Tree& tree) {
   std::vector<LeafRange> ranges(tree.nodes.size());
   for (size_t i = 0; i < ranges.size(); ++i) {
     const Node& node = tree.nodes[i];
-    if (!node.is_leaf()) ranges[node.left].depth = ranges[node.left + 1].depth = ranges[i].depth + 1;
+    if (!node.is_leaf())
+      ranges[node.left].depth = ranges[node.left + 1].depth = ranges[i].depth + 1;
   }
   for (size_t i = ranges.size(); i-- > 0;) {
     const Node& node = tree.nodes[i];

@@ -19,3 +19,16 @@ function(deepwood_layer name)
   deepwood_expose_folder(deepwood_${name})
   target_link_libraries(deepwood_${name} PUBLIC ${arg_BELOW} PRIVATE ${arg_USES})
 endfunction()
+
+# What the program and the library may load at run time.
+add_custom_target(modules ALL)
+
+# deepwood_module(NAME source... [USES target...]): libdeepwood_NAME.so; see io/base/module.h.
+function(deepwood_module name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES")
+  add_library(deepwood_${name} MODULE ${arg_UNPARSED_ARGUMENTS})
+  deepwood_expose_folder(deepwood_${name})
+  target_link_libraries(deepwood_${name} PRIVATE deepwood_base ${arg_USES})
+  target_link_options(deepwood_${name} PRIVATE LINKER:--exclude-libs,ALL)
+  add_dependencies(modules deepwood_${name})
+endfunction()

@@ -36,7 +36,9 @@ struct Ruler {
     return at;
   }
 
-  size_t memory_size() const { return sizeof(*this) + marks.size() * sizeof(Key) + first_mark.size(); }
+  size_t memory_size() const {
+    return sizeof(*this) + marks.size() * sizeof(Key) + first_mark.size();
+  }
 
   uint32_t count = 0;
   uint32_t steps = 0;  // of the search

@@ -102,7 +102,8 @@ class BitslicedKernel final : public Kernel {
     needs_.whole_tiles = true;
     needs_.scratch = kNumberBytes + set_bytes;
     // Row sets that outgrow the second-level cache come from the third.
-    const size_t misses = set_bytes > size_t{1} << 19 ? program_.tests.size() + program_.row_sets : 0;
+    const size_t misses =
+        set_bytes > size_t{1} << 19 ? program_.tests.size() + program_.row_sets : 0;
     needs_.cost = cost_of(isa_, cycles_ + 4 * static_cast<double>(misses));
     needs_.memory = tables_.size() + memory_of(program_.tests) + memory_of(program_.boundaries) +
                     memory_of(program_.half_spaces) + memory_of(program_.trees) +
@@ -141,7 +142,8 @@ class BitslicedKernel final : public Kernel {
   }
 
   // Bit d of the leaf number is the turn at depth d. Below a leaf, tests stay the empty set.
-  void add_by_level(const Tree& tree, uint32_t at, uint32_t depth, uint32_t place, uint32_t number) {
+  void add_by_level(const Tree& tree, uint32_t at, uint32_t depth, uint32_t place,
+                    uint32_t number) {
     const Node& node = tree.nodes[at];
     if (node.is_leaf()) return put_leaf(tree, node.leaf(), number);
     const SlicedTree& sliced = pending_.back().tree;
@@ -164,7 +166,9 @@ class BitslicedKernel final : public Kernel {
         put_leaf(tree, node.leaf(), node.leaf() ^ node.leaf() >> 1);
         continue;
       }
-      const auto offset = [](uint32_t leaf) { return static_cast<uint16_t>(leaf * kRowSetBytes / 8); };
+      const auto offset = [](uint32_t leaf) {
+        return static_cast<uint16_t>(leaf * kRowSetBytes / 8);
+      };
       const LeafRange& range = ranges[queue[i]];
       program_.boundaries.push_back({offset(range.first), offset(range.end), offset(range.middle)});
       catalog_.add(tree, node, place++);

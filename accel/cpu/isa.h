@@ -29,8 +29,8 @@ struct Routines {
   Routine<WalkProgram<Key, uint64_t>> wide_walk;
   // Writes the terminal of each of `rows`, whose keys are row after row. `scratch` is as large as
   // cell_scratch_size says.
-  void (*walk_cell)(const Cell&, const KeyBlock&, std::span<const uint32_t> rows, uint16_t* terminals,
-                    std::byte* scratch);
+  void (*walk_cell)(const Cell&, const KeyBlock&, std::span<const uint32_t> rows,
+                    uint16_t* terminals, std::byte* scratch);
 };
 
 // The CPU kernels as compiled for one instruction set.

@@ -67,7 +67,8 @@ Cost cost_of(const Isa& isa, const Plan& plan, size_t inputs) {
   // AVX2 permutes 16 bytes at a time; the others, 64.
   const size_t tables = std::bit_ceil(inputs) / (isa.register_bytes == 32 ? 16 : 64);
   const size_t per_split = 3 + (kLanes / isa.register_bytes) * (1 + std::max<size_t>(tables, 1));
-  return {static_cast<double>(plan.splits * per_split + 4 * plan.additions + 12 * inputs) * kCycle, 1};
+  return {static_cast<double>(plan.splits * per_split + 4 * plan.additions + 12 * inputs) * kCycle,
+          1};
 }
 
 template <class Key>
@@ -99,7 +100,8 @@ class LanesKernel final : public Kernel {
       std::ranges::fill(values, 0);
       spread_leaf(tree, node.leaf(), run.to.precision, values.data(), 1);
       for (size_t k = 0; k < values.size(); ++k) {
-        const size_t at = run.first_value + (k * run.trees + seat.in_run) * run.leaves + node.leaf();
+        const size_t at =
+            run.first_value + (k * run.trees + seat.in_run) * run.leaves + node.leaf();
         if (run.to.precision == Precision::kFloat32) {
           program_.floats[at] = static_cast<float>(values[k]);
         } else {

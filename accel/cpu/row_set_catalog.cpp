@@ -33,8 +33,9 @@ double RowSetCatalog::finish(BitslicedProgram<Key>& program) {
   program.rulers =
       thresholds_.finish<Key>([&](uint32_t place, size_t ruler, size_t mark, bool missing_left) {
         // Each table has 17 sets; the high nibble has a second table, without the missing rows.
-        const HalfSpace space{static_cast<uint16_t>((mark / 16 + (missing_left ? 17 : 0)) * kRowSetBytes),
-                              static_cast<uint16_t>((mark % 16 + 1) * kRowSetBytes)};
+        const HalfSpace space{
+            static_cast<uint16_t>((mark / 16 + (missing_left ? 17 : 0)) * kRowSetBytes),
+            static_cast<uint16_t>((mark % 16 + 1) * kRowSetBytes)};
         if (ruler == program.ruler_ends.size() || space.high != spaces.back().high ||
             space.low != spaces.back().low) {
           spaces.push_back(space);
@@ -46,7 +47,8 @@ double RowSetCatalog::finish(BitslicedProgram<Key>& program) {
   program.row_sets = 1 + spaces.size();
   size_t cycles = 5 * spaces.size();
   for (const SlotRuler<Key>& slot : program.rulers) {
-    cycles += 400 + std::min<size_t>(10 * sizeof(Key) * slot.ruler.count, 900 + 500 * slot.ruler.steps);
+    cycles +=
+        400 + std::min<size_t>(10 * sizeof(Key) * slot.ruler.count, 900 + 500 * slot.ruler.steps);
   }
 
   for (const auto& [number, sets] : sets_) {

@@ -36,7 +36,8 @@ Shape shape_of(const Schema& schema, std::span<const TreeEntry> trees) {
     shape.cycles_per_row += 10 + tree.mean_depth * (tree.set_codes > 0 ? 9 : 5) + 3 * terms;
   }
   shape.test_bits = kSlotShift + std::bit_width(schema.slots.size());
-  shape.wide = schema.keys == Precision::kFloat64 || shape.test_bits + 2 + std::bit_width(largest) > 32;
+  shape.wide =
+      schema.keys == Precision::kFloat64 || shape.test_bits + 2 + std::bit_width(largest) > 32;
   return shape;
 }
 
@@ -70,8 +71,8 @@ class WalkKernel final : public Kernel {
         put_leaf(tree, node.leaf(), to, out[i]);
         continue;
       }
-      const uint32_t leaves = (tree.nodes[node.left].is_leaf() ? 1 : 0) |
-                              (tree.nodes[node.left + 1].is_leaf() ? 2 : 0);
+      const uint32_t leaves =
+          (tree.nodes[node.left].is_leaf() ? 1 : 0) | (tree.nodes[node.left + 1].is_leaf() ? 2 : 0);
       out[i] = {static_cast<Key>(node.is_set() ? std::ssize(program_.sets) : node.threshold),
                 link(node.test, leaves, node.left - i)};
       if (node.is_set()) append_set(tree.set(node), program_.sets);
@@ -84,7 +85,8 @@ class WalkKernel final : public Kernel {
     program_.terms.shrink_to_fit();
     // A large tree is worth its trip through the cache only if many rows take it together.
     const size_t nodes_per_tree = shape_.nodes / std::max<size_t>(program_.trees.size(), 1);
-    needs_.chunk_rows = std::clamp<size_t>(std::bit_floor(nodes_per_tree / 2), kWalksInFlight, 1 << 16);
+    needs_.chunk_rows =
+        std::clamp<size_t>(std::bit_floor(nodes_per_tree / 2), kWalksInFlight, 1 << 16);
     needs_.memory = buffer_.size() + memory_of(program_.trees) + memory_of(program_.sets) +
                     memory_of(program_.terms);
     needs_.cost = {shape_.cycles_per_row * kCycle, 1};

@@ -1,4 +1,5 @@
-deepwood_layer(base BELOW fmt::fmt Threads::Threads)
+deepwood_layer(base BELOW fmt::fmt Threads::Threads USES ${CMAKE_DL_LIBS})
+target_compile_definitions(deepwood_base PUBLIC DEEPWOOD_VERSION="${PROJECT_VERSION}")
 if(DEEPWOOD_SANITIZE)
   target_compile_definitions(deepwood_base PUBLIC DEEPWOOD_SANITIZED)
 endif()

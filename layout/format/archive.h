@@ -14,7 +14,9 @@
 namespace deepwood {
 
 template <class T>
-concept Sequence = requires(T sequence) { sequence.resize(0); };
+concept Sequence = requires(T sequence) {
+  sequence.resize(0);
+};
 
 template <class T>
 void encode(const T& value, Buffer& out) {

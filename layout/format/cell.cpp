@@ -46,8 +46,8 @@ bool Cell::has_valid_splits(const Schema& schema) const {
   uint64_t next = 0;
   for (uint32_t split = 0; split < header_.splits; ++split) {
     if ((test(split) & kSetTest) == 0) continue;
-    const int64_t position = schema.keys == Precision::kFloat32 ? threshold<int32_t>(split)
-                                                                : threshold<int64_t>(split);
+    const int64_t position =
+        schema.keys == Precision::kFloat32 ? threshold<int32_t>(split) : threshold<int64_t>(split);
     if (static_cast<uint64_t>(position) != next || next >= header_.set_words) return false;
     next += 1 + (load<uint32_t>(sets_, next) >> 1);
   }
@@ -64,7 +64,8 @@ void Cell::validate(Bytes bytes, const Schema& schema, const LeafTable& dictiona
   require(bytes.size() >= sizeof(CellHeader), "no header");
   const auto header = load<CellHeader>(bytes.data());
   const int key_size = schema.keys == Precision::kFloat32 ? 4 : 8;
-  require(header.splits <= kMaxCellSplits && header.exits <= std::min(header.splits + 1, 2 * header.splits) &&
+  require(header.splits <= kMaxCellSplits &&
+              header.exits <= std::min(header.splits + 1, 2 * header.splits) &&
               header.test_bytes >= 1 && header.test_bytes <= 4 && header.key_bytes >= 1 &&
               header.key_bytes <= key_size && header.target_bytes <= 2 &&
               header.fixed_size() <= bytes.size(),
@@ -75,8 +76,9 @@ void Cell::validate(Bytes bytes, const Schema& schema, const LeafTable& dictiona
   require(cell.has_valid_splits(schema), "a split out of range");
   const bool same_form =
       (header.leaf_format == LeafFormat::kTerms) == (dictionary.format == LeafFormat::kTerms);
-  require(cell.greatest_target() < header.exits + header.leaves + (same_form ? dictionary.count : 0),
-          "a leaf out of range");
+  require(
+      cell.greatest_target() < header.exits + header.leaves + (same_form ? dictionary.count : 0),
+      "a leaf out of range");
 }
 
 void Cell::require_leaves(LeafKind kind) const {

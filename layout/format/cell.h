@@ -75,7 +75,9 @@ class Cell {
   const CellHeader& header() const { return header_; }
 
   // Whether each of nodes 32 * word to 32 * word + 31 is a split.
-  [[gnu::always_inline]] uint32_t shape(uint32_t word) const { return load<uint32_t>(shape_, 2 * word); }
+  [[gnu::always_inline]] uint32_t shape(uint32_t word) const {
+    return load<uint32_t>(shape_, 2 * word);
+  }
   [[gnu::always_inline]] bool is_split(uint32_t node) const {
     return (shape(node / 32) >> node % 32 & 1) != 0;
   }
@@ -96,8 +98,11 @@ class Cell {
   [[gnu::always_inline]] const std::byte* sets() const { return sets_; }
 
   // The number of the terminal at `node`.
-  [[gnu::always_inline]] uint32_t terminal(uint32_t node) const { return node - splits_before(node); }
-  // What a terminal is: below `exits`, an exit; then one of `leaves`; then a leaf of the dictionary.
+  [[gnu::always_inline]] uint32_t terminal(uint32_t node) const {
+    return node - splits_before(node);
+  }
+  // What a terminal is: below `exits`, an exit; then one of `leaves`; then a leaf of the
+  // dictionary.
   [[gnu::always_inline]] uint32_t target(uint32_t terminal) const {
     if (header_.target_bytes == 0) return terminal;
     return header_.target_bytes == 1 ? load<uint8_t>(targets_, terminal)

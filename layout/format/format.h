@@ -86,7 +86,7 @@ struct TreeEntry {
   uint8_t symmetric = 0;
   uint32_t splits = 0;
   uint32_t depth = 0;
-  float mean_depth = 0;  // weighted by visits
+  float mean_depth = 0;    // weighted by visits
   uint32_t terms = 0;      // the sizes of Tree::terms
   uint32_t set_codes = 0;  // and of Tree::sets
   uint32_t cells = 0;

@@ -108,7 +108,8 @@ void run_step(const Step& step, size_t count, double* values, size_t rows, size_
       return each_row(softmax<Real>);
     case Op::kSort:
       return each_row([](std::span<double> row) {
-        std::ranges::sort(row, [](double a, double b) { return std::is_lt(std::weak_order(a, b)); });
+        std::ranges::sort(row,
+                          [](double a, double b) { return std::is_lt(std::weak_order(a, b)); });
       });
     case Op::kExpectiles:
       return each_row(accumulate_expectiles<Real>);

@@ -14,8 +14,8 @@ namespace {
 // reports undivided margins, so there it opens the link.
 Step* averaging_step(Head& head) {
   std::vector<Step>& steps = head.to_margin.empty() ? head.link : head.to_margin;
-  const bool averages = !steps.empty() && steps[0].op == Op::kAverage && steps[0].first == 0 &&
-                        steps[0].count == 0;
+  const bool averages =
+      !steps.empty() && steps[0].op == Op::kAverage && steps[0].first == 0 && steps[0].count == 0;
   return averages ? steps.data() : nullptr;
 }
 

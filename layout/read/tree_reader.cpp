@@ -135,7 +135,8 @@ class TreeReader {
     const Cell cell(records_[parent].cell);
     cell.require_leaves(entry.leaf_kind);
     records_[parent].first_child = records_.size();
-    for (uint32_t e = 0; e < cell.header().exits; ++e) add_record(cell.exit(e), records_[parent].tree);
+    for (uint32_t e = 0; e < cell.header().exits; ++e)
+      add_record(cell.exit(e), records_[parent].tree);
   }
 
   int64_t threshold(const Cell& cell, uint32_t split, const TreeEntry& entry) {

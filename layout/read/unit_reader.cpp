@@ -13,7 +13,8 @@ size_t UnitReader::least_staging(const WoodFile& file) {
 
 size_t UnitReader::overhead(const WoodFile& file, bool reads_notes) {
   const bool decompresses = reads_notes || file.totals().compressed != 0;
-  return 4 * kReadAlignment + (decompresses ? Decompressor::kMemory + file.totals().largest_unit : 0);
+  return 4 * kReadAlignment +
+         (decompresses ? Decompressor::kMemory + file.totals().largest_unit : 0);
 }
 
 UnitReader::UnitReader(const WoodFile& file, size_t staging)

@@ -160,7 +160,8 @@ void WoodFile::load_tables() const {
     const size_t first = page * kTreesPerPage;
     const size_t count = std::min<size_t>(kTreesPerPage, trees.size() - first);
     require(pages_[page].size() == count * sizeof(TreeEntry), "the directory is");
-    pieces.push_back({pages_[page].offset(), std::as_writable_bytes(std::span(&trees[first], count))});
+    pieces.push_back(
+        {pages_[page].offset(), std::as_writable_bytes(std::span(&trees[first], count))});
   }
   pieces.push_back({stored.offset, dictionary});
   read(pieces);
@@ -174,8 +175,9 @@ void WoodFile::load_tables() const {
   uint64_t unclaimed = header_.file_size;
   uint16_t forest = 0;
   for (const TreeEntry& tree : trees) {
-    require(is_valid(tree, schema_, totals_) && tree.footprint <= unclaimed && tree.forest >= forest,
-            "a tree's entry in the directory is");
+    require(
+        is_valid(tree, schema_, totals_) && tree.footprint <= unclaimed && tree.forest >= forest,
+        "a tree's entry in the directory is");
     unclaimed -= tree.footprint;
     forest = tree.forest;
   }

@@ -130,7 +130,8 @@ CellHeader CellContents::header() const {
   header.leaves = leaves;
   header.test_bytes = (std::bit_width(greatest_test | 1) + 7) / 8;
   header.key_bytes = 8 - std::countr_zero(key_bits | uint64_t{1} << 63) / 8;
-  if (exits + dictionary_end > 0) header.target_bytes = exits + leaves + dictionary_end > 256 ? 2 : 1;
+  if (exits + dictionary_end > 0)
+    header.target_bytes = exits + leaves + dictionary_end > 256 ? 2 : 1;
   header.leaf_format = leaf_format;
   header.set_words = set_words;
   return header;

@@ -43,7 +43,8 @@ TreeEntry describe(const Tree& tree, std::span<const double> visits) {
   }
   std::ranges::for_each(tree.values, include);
   std::ranges::for_each(tree.terms, include, &Term::value);
-  if (entry.leaf_kind == LeafKind::kLinear) std::ranges::for_each(std::array{-kInfinity, kInfinity}, include);
+  if (entry.leaf_kind == LeafKind::kLinear)
+    std::ranges::for_each(std::array{-kInfinity, kInfinity}, include);
   return entry;
 }
 

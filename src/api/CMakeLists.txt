@@ -3,8 +3,6 @@ find_package(nlohmann_json REQUIRED)
 deepwood_layer(api
   BELOW deepwood_engine deepwood_import deepwood_rows
   USES nlohmann_json::nlohmann_json)
-set_source_files_properties(boundary.cpp PROPERTIES
-  COMPILE_DEFINITIONS DEEPWOOD_VERSION="${PROJECT_VERSION}")
 
 # libdeepwood, which exports the C API and nothing else.
 add_library(deepwood_shared SHARED $<TARGET_OBJECTS:deepwood_api>)

@@ -28,19 +28,22 @@ struct Packer::State {
         options(std::move(given)),
         budget(options.memory != 0 ? options.memory : default_memory_budget()),
         file(output),
-        packer(std::in_place, file, budget, BlocksetOptions{options.block_size, options.compress, {}}),
+        packer(std::in_place, file, budget,
+               BlocksetOptions{options.block_size, options.compress, {}}),
         builder(*packer, budget) {}
 
   // A sample can be keyed only once the whole model is known. So the first file is a spill, and is
   // packed again.
   void commit_with_sample(const Approve& approve) {
-    const WoodFile spill(open_file_source(file.readable_path(), IoMode::kAuto, make_ring_pool()), budget);
+    const WoodFile spill(open_file_source(file.readable_path(), IoMode::kAuto, make_ring_pool()),
+                         budget);
     spill.tables();
-    const Reservation reading =
-        budget.reserve(spill.memory_size() + memory_to_read_trees(spill, Notes::kRead), "repacking");
+    const Reservation reading = budget.reserve(
+        spill.memory_size() + memory_to_read_trees(spill, Notes::kRead), "repacking");
     const Sample sample = take_sample(spill.schema(), options.sample, budget);
     AtomicFile final_file(path);
-    BlocksetPacker repacker(final_file, budget, {options.block_size, options.compress, sample.rows});
+    BlocksetPacker repacker(final_file, budget,
+                            {options.block_size, options.compress, sample.rows});
     repacker.begin(spill.schema().keys);
     read_trees(spill, Notes::kRead, [&](const Tree& tree) { repacker.add(tree); });
     repacker.finish(spill.schema());

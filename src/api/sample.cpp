@@ -17,7 +17,8 @@ void key_row(const Schema& schema, const FeatureProgram& features,
   out.raw.resize(schema.raw_columns.size());
   const AlignedBuffer scratch(features.scratch_size(binding, 1));
   uint8_t bad = 0;
-  features.run(binding, row, 1, {keys.data(), keys.size(), 1, out.raw.data()}, scratch.data(), &bad);
+  features.run(binding, row, 1, {keys.data(), keys.size(), 1, out.raw.data()}, scratch.data(),
+               &bad);
   out.keys.resize(keys.size());
   std::ranges::transform(keys, out.keys.begin(), [](Key key) {
     return key == kMissingKey<Key> ? kMissingKey<int64_t> : key;
@@ -27,7 +28,8 @@ void key_row(const Schema& schema, const FeatureProgram& features,
 }  // namespace
 
 Sample take_sample(const Schema& schema, const SampleSource& source, Budget& budget) {
-  const size_t row_bytes = 8 * (schema.slots.size() + schema.raw_columns.size()) + 2 * sizeof(KeyedRow);
+  const size_t row_bytes =
+      8 * (schema.slots.size() + schema.raw_columns.size()) + 2 * sizeof(KeyedRow);
   const size_t capacity = std::clamp<size_t>(budget.limit() / 8 / row_bytes, 1, 16384);
   const FeatureProgram features(schema);
   Sample sample{budget.reserve(capacity * row_bytes + features.memory_size(), "the sample"), {}};

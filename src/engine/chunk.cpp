@@ -39,7 +39,8 @@ struct Chunk::Parts {
 
 size_t Chunk::memory_size(const Job& job, size_t capacity, bool whole_tiles) {
   const size_t scratch = job.features.scratch_size(job.binding, std::min(capacity, kRun));
-  return Parts(job.schema, job.schema.sum_count(), capacity, whole_tiles).head + align_up(scratch, 64);
+  return Parts(job.schema, job.schema.sum_count(), capacity, whole_tiles).head +
+         align_up(scratch, 64);
 }
 
 size_t Chunk::least_memory(const Schema& schema) {
@@ -64,7 +65,8 @@ Chunk::Chunk(const Job& job, size_t capacity, bool whole_tiles, std::byte* memor
 
 void Chunk::load(size_t first, size_t count) {
   if (count < padded_rows_) {
-    std::memset(keys_.keys, 0, reinterpret_cast<std::byte*>(bad_) - static_cast<std::byte*>(keys_.keys));
+    std::memset(keys_.keys, 0,
+                reinterpret_cast<std::byte*>(bad_) - static_cast<std::byte*>(keys_.keys));
   }
   padded_rows_ = 0;
   first_ = first;
@@ -86,7 +88,8 @@ void Chunk::load(size_t first, size_t count) {
 }
 
 void Chunk::start_sums() {
-  const double* offsets = job_.schema.offset == OffsetRule::kReplacesBase ? job_.request.offsets : nullptr;
+  const double* offsets =
+      job_.schema.offset == OffsetRule::kReplacesBase ? job_.request.offsets : nullptr;
   size_t sum = 0;
   for (const Forest& forest : job_.schema.forests) {
     with_real(forest.sum, [&]<class Real>(Real) {

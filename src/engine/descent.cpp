@@ -32,8 +32,8 @@ size_t most_visits(const Descent::Size& size) {
 
 size_t Descent::memory_size(const WoodFile& file, const Size& size) {
   const size_t counts = 4 * std::min<size_t>(file.totals().largest_unit, 2 * kMaxCellSplits);
-  return size.staging + UnitReader::overhead(file, size.leaf_ids) + array_size(file, size) + counts +
-         most_visits(size) * 2 * (sizeof(Visit) + sizeof(Extent));
+  return size.staging + UnitReader::overhead(file, size.leaf_ids) + array_size(file, size) +
+         counts + most_visits(size) * 2 * (sizeof(Visit) + sizeof(Extent));
 }
 
 Descent::Descent(const CellStore& store, const Size& size, bool keeps_leaves)
@@ -120,8 +120,9 @@ void Descent::walk(const Visit& visit, const Cell& cell) {
   const TreeEntry& tree = trees_[visit.tree];
   if (visit.level >= tree.levels) fail(ErrorKind::kDamaged, "a tree's cells form a cycle");
   cell.require_leaves(tree.leaf_kind);
-  const auto walk_cell = store_.file.schema().keys == Precision::kFloat32 ? store_.isa.narrow.walk_cell
-                                                                        : store_.isa.wide.walk_cell;
+  const auto walk_cell = store_.file.schema().keys == Precision::kFloat32
+                             ? store_.isa.narrow.walk_cell
+                             : store_.isa.wide.walk_cell;
   walk_cell(cell, keys_, rows_of(visit), terminals_, scratch_);
   if (leaf_ids_) {
     take_places(visit, cell);

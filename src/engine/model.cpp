@@ -66,6 +66,7 @@ Model::~Model() = default;
 const Schema& Model::schema() const { return state_->store.file.schema(); }
 const FeatureProgram& Model::features() const { return state_->features; }
 Context& Model::context() const { return *state_->context; }
+const CellStore& Model::store() const { return state_->store; }
 
 size_t Model::width(Output output) const {
   const Head& head = schema().head;
@@ -77,8 +78,8 @@ size_t Model::width(Output output) const {
       return width_after(head.link, width_after(head.to_margin, schema().sum_count()));
     case Output::kLabel:
       if (head.targets.empty()) {
-        fail(ErrorKind::kInvalidArgument, "{} is not a classifier, so it has no labels; ask for scores",
-             state_->name());
+        fail(ErrorKind::kInvalidArgument,
+             "{} is not a classifier, so it has no labels; ask for scores", state_->name());
       }
       return head.targets.size();
     case Output::kLeaf:
@@ -130,42 +131,9 @@ Stats Model::stats() const {
 }
 
 Summary Model::summary() const {
-  const WoodFile& file = state_->store.file;
-  const Totals& totals = file.totals();
-  Summary summary;
-  summary.format_version = file.header().version;
-  summary.id = fmt::format("{:016x}{:016x}", file.header().id[0], file.header().id[1]);
-  summary.layout = "blockset";
-  summary.compressed = totals.compressed != 0;
-  summary.block_size = totals.block_size;
-  summary.trees = totals.trees;
-  summary.cells = totals.cells;
-  for (const TreeEntry& tree : naming(state_->name(), [&] { return std::span(file.tables().trees); })) {
-    summary.splits += tree.splits;
-    summary.max_depth = std::max(summary.max_depth, tree.depth);
-  }
-
-  summary.file_bytes = file.header().file_size;
-  summary.canopy_bytes = totals.canopy_bytes;
-  summary.cell_bytes = totals.cell_bytes;
-  summary.note_bytes = totals.note_bytes;
-  summary.table_bytes = sizeof(Header) + totals.trees * sizeof(TreeEntry);
-  for (const Section& section : file.header().sections) summary.table_bytes += section.size;
-  const uint64_t filled =
-      summary.canopy_bytes + summary.cell_bytes + summary.note_bytes + summary.table_bytes;
-  summary.padding_bytes = summary.file_bytes - std::min(filled, summary.file_bytes);
-
-  // With the canopy, a row should have all its reads in flight at once.
-  const size_t in_flight = std::min<size_t>(totals.trees, 256) * totals.block_size;
-  const size_t canopy = state_->store.canopy_memory();
-  summary.least_memory = state_->least_memory();
-  summary.canopy_memory = summary.least_memory + canopy + (canopy > 0 ? std::max(in_flight, canopy / 3) : 0);
-  summary.resident_memory =
-      std::max<size_t>(summary.canopy_memory, summary.least_memory + state_->planner.resident_memory() +
-                                                  canopy + schema().slots.size() * 8192);
-  summary.reads_per_row = totals.reads_per_row;
-  summary.cold_reads_per_row = totals.cold_reads_per_row;
-  return summary;
+  return naming(state_->name(), [&] {
+    return summarise(store(), state_->least_memory(), state_->planner.resident_memory());
+  });
 }
 
 void Model::verify(const std::function<void(double)>& progress) const {

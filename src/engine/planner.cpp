@@ -31,7 +31,8 @@ std::optional<std::string_view> forced_kernel() {
 Planner::Planner(const CellStore& store)
     : store_(store),
       forced_(forced_kernel()),
-      reclaimer_(store.context.budget.add_reclaimer(kKernelRank, [this](size_t) { drop_kernels(); })) {}
+      reclaimer_(
+          store.context.budget.add_reclaimer(kKernelRank, [this](size_t) { drop_kernels(); })) {}
 
 void Planner::drop_kernels() {
   std::array<std::shared_ptr<const Resident>, 8> dropped;  // freed after the lock is gone
@@ -52,7 +53,8 @@ Planner::Survey Planner::survey() const {
   }
   found.reading_memory = memory_to_read_trees(file, Notes::kSkip);
   for (const TreeEntry& tree : file.tables().trees) {
-    found.stored_seconds_per_row += (25.0 * tree.levels + 10 * tree.mean_depth + 2 * tree.width) * kCycle;
+    found.stored_seconds_per_row +=
+        (25.0 * tree.levels + 10 * tree.mean_depth + 2 * tree.width) * kCycle;
   }
   return found;
 }
@@ -93,14 +95,16 @@ std::shared_ptr<const Planner::Resident> Planner::choose(const Job& job) {
   std::shared_ptr<const Resident> chosen = best == nullptr ? nullptr : *best;
 
   // Forecasts are rough, so a small gain does not count.
-  const double jobs = 1 + static_cast<double>(job.request.rows_to_come) / static_cast<double>(job.rows);
+  const double jobs =
+      1 + static_cast<double>(job.request.rows_to_come) / static_cast<double>(job.rows);
   Candidate* worthwhile = nullptr;
   double best_gain = 0;
   for (Candidate& candidate : survey_.candidates) {
     const double gain = 0.85 * best_seconds - candidate.forecast.cost.seconds(job.rows);
     if (candidate.built || (gain <= 0 && !forced_)) continue;
     const bool pays = candidate.regret + gain * jobs >= candidate.forecast.build_seconds / 2;
-    if ((forced_ ? candidate.regret > -kNever : pays) && (worthwhile == nullptr || gain > best_gain)) {
+    if ((forced_ ? candidate.regret > -kNever : pays) &&
+        (worthwhile == nullptr || gain > best_gain)) {
       worthwhile = &candidate;
       best_gain = gain;
     }
@@ -109,7 +113,8 @@ std::shared_ptr<const Planner::Resident> Planner::choose(const Job& job) {
   if (worthwhile == nullptr || building_ == fork_generation()) return chosen;
 
   // The others start again, against the new kernel.
-  for (Candidate& candidate : survey_.candidates) candidate.regret = std::min(candidate.regret, 0.0);
+  for (Candidate& candidate : survey_.candidates)
+    candidate.regret = std::min(candidate.regret, 0.0);
   building_ = fork_generation();
   lock.unlock();
   const std::unique_ptr<Planner, void (*)(Planner*)> done(this, [](Planner* planner) {
@@ -117,7 +122,8 @@ std::shared_ptr<const Planner::Resident> Planner::choose(const Job& job) {
     planner->building_.reset();
   });
   std::shared_ptr<const Resident> built = build(*worthwhile, job);
-  const bool is_better = built && (forced_ || built->kernel->needs().cost.seconds(job.rows) < best_seconds);
+  const bool is_better =
+      built && (forced_ || built->kernel->needs().cost.seconds(job.rows) < best_seconds);
   return is_better ? built : chosen;
 }
 
@@ -151,7 +157,8 @@ std::shared_ptr<const Planner::Resident> Planner::build(Candidate& candidate, co
 
   const Kernel::Needs& needs = resident->kernel->needs();
   const size_t working =
-      needs.scratch + Chunk::memory_size(job, needs.whole_tiles ? needs.chunk_rows : 1, needs.whole_tiles);
+      needs.scratch +
+      Chunk::memory_size(job, needs.whole_tiles ? needs.chunk_rows : 1, needs.whole_tiles);
   memory.reset();
   if (make_room(needs.memory + working)) memory = budget.try_reserve(needs.memory);
   if (!memory) return put_off(100 * candidate.forecast.build_seconds);

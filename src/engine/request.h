@@ -25,7 +25,7 @@ struct Request {
   Precision answer_type = Precision::kFloat64;
   const double* offsets = nullptr;  // row after row, each of Model::width(Output::kMargin) numbers
   RowOptions rows;
-  size_t chunk_rows = 0;  // the most rows to score at a time; 0: what the budget holds
+  size_t chunk_rows = 0;    // the most rows to score at a time; 0: what the budget holds
   size_t rows_to_come = 0;  // a stream's estimate of its later rows, which helps the planner
   // Polled on the calling thread, between small pieces of work; true throws kCancelled.
   std::function<bool()> cancelled;

@@ -76,12 +76,13 @@ bool score_resident(Context& context, const Kernel& kernel, const Job& job) {
   }
 
   const size_t tiles = (job.rows + needs.cost.tile_rows - 1) / needs.cost.tile_rows;
-  size_t workers = std::clamp<size_t>(static_cast<size_t>(std::min(seconds / kWorthAThread, 1e6)), 1,
-                                      std::min(context.threads.size(), tiles));
+  size_t workers = std::clamp<size_t>(static_cast<size_t>(std::min(seconds / kWorthAThread, 1e6)),
+                                      1, std::min(context.threads.size(), tiles));
   // Chunks of one size, as many for each worker, where the kernel does not fix their size.
   const auto fit = [&](size_t room) {
     if (needs.whole_tiles) return;
-    while (plan.rows > 1 && plan.worker_bytes > room) plan = plan_for(needs, job, plan.rows * 3 / 4);
+    while (plan.rows > 1 && plan.worker_bytes > room)
+      plan = plan_for(needs, job, plan.rows * 3 / 4);
     const size_t rounds = (job.rows + plan.rows * workers - 1) / (plan.rows * workers);
     plan = plan_for(needs, job, (job.rows + rounds * workers - 1) / (rounds * workers));
   };

@@ -74,7 +74,8 @@ class StoredJob {
     Descent& descent = slot ? *slot : slot.emplace(store_, plan_.descent, plan_.keeps_leaves);
     const size_t step = plan_.descent.trees;
     while (const auto group = turns.take((trees_.size() + step - 1) / step)) {
-      const auto trees = trees_.subspan(*group * step, std::min(step, trees_.size() - *group * step));
+      const auto trees =
+          trees_.subspan(*group * step, std::min(step, trees_.size() - *group * step));
       descent.run(trees, chunk_.keys(), count_);
       if (!turns.wait_for(*group)) return;
       for (size_t t = 0; t < trees.size(); ++t) deliver(descent.results(t), trees[t]);

@@ -28,7 +28,8 @@ size_t largest(size_t most, const std::function<bool(size_t)>& fits) {
 
 size_t least_stored_memory(const WoodFile& file, bool leaf_ids) {
   return Chunk::least_memory(file.schema()) +
-         Descent::memory_size(file, {.staging = UnitReader::least_staging(file), .leaf_ids = leaf_ids});
+         Descent::memory_size(file,
+                              {.staging = UnitReader::least_staging(file), .leaf_ids = leaf_ids});
 }
 
 StoredPlan plan_stored(const CellStore& store, const Job& job) {
@@ -43,7 +44,8 @@ StoredPlan plan_stored(const CellStore& store, const Job& job) {
     size.cells_per_tree = std::max<size_t>(size.cells_per_tree, tree.cells);
   }
   const auto memory = [&] {
-    return Chunk::memory_size(job, size.rows, false) + plan.workers * Descent::memory_size(file, size);
+    return Chunk::memory_size(job, size.rows, false) +
+           plan.workers * Descent::memory_size(file, size);
   };
   const size_t least = memory();
   const size_t least_staging = size.staging;
@@ -53,7 +55,8 @@ StoredPlan plan_stored(const CellStore& store, const Job& job) {
   size.rows = rows;
   size.trees = std::clamp<size_t>(kGroupWalks / rows, 1, trees);
   plan.workers = std::min(context.threads.size(), divide_up(trees, size.trees));
-  size.staging = std::max(least_staging, std::min(rows * size.trees * 2 * least_staging, kMaxStaging));
+  size.staging =
+      std::max(least_staging, std::min(rows * size.trees * 2 * least_staging, kMaxStaging));
 
   // Room for the canopy comes first, since without it every row pays for several rounds of reads.
   Budget& budget = context.budget;

@@ -26,7 +26,8 @@ void replay(const CellStore& store, const Probe& probe) {
   const std::span<const TreeEntry> trees = store.file.tables().trees;
   const Descent::Size size{.trees = 64, .staging = 16 * UnitReader::least_staging(store.file)};
   const size_t bytes = Descent::memory_size(store.file, size);
-  const Reservation memory = store.context.budget.reserve_working(bytes, bytes, "verifying answers");
+  const Reservation memory =
+      store.context.budget.reserve_working(bytes, bytes, "verifying answers");
 
   std::vector<Key> keys;
   for (const int64_t key : probe.keys) {
@@ -49,8 +50,8 @@ void replay(const CellStore& store, const Probe& probe) {
   size_t sum = 0;
   for (const Forest& forest : schema.forests) {
     for (const size_t end = sum + forest.base.size(); sum < end; ++sum) {
-      const double found =
-          with_real(forest.sum, [&]<class Real>(Real) -> double { return *sums.column<Real>(sum); });
+      const double found = with_real(
+          forest.sum, [&]<class Real>(Real) -> double { return *sums.column<Real>(sum); });
       if (found != probe.sums[sum] && !(std::isnan(found) && std::isnan(probe.sums[sum]))) {
         fail(ErrorKind::kDamaged, "a stored answer is {}, but the trees give {}", probe.sums[sum],
              found);
@@ -68,7 +69,8 @@ void verify_file(const CellStore& store, const std::function<void(double)>& prog
   check_trees(store, [&](double done) { progress(kHashShare + (1 - kHashShare) * done); });
   Reservation memory;
   for (const Probe& probe : store.file.read_probes(memory)) {
-    (store.file.schema().keys == Precision::kFloat32 ? replay<int32_t> : replay<int64_t>)(store, probe);
+    (store.file.schema().keys == Precision::kFloat32 ? replay<int32_t> : replay<int64_t>)(store,
+                                                                                          probe);
   }
 }
 

@@ -97,7 +97,8 @@ TEST_P(Conformance, KernelsGiveTheReferenceBits) {
       ran += kind.name[0];
       EXPECT_LE(kernel->needs().memory, forecast->memory) << kind.name;
       for (const size_t rows : {size_t{1}, size_t{37}, kRows}) {
-        EXPECT_TRUE(same_bits(score(*kernel, rows), std::span(expected).first(rows * schema_.sum_count())))
+        EXPECT_TRUE(
+            same_bits(score(*kernel, rows), std::span(expected).first(rows * schema_.sum_count())))
             << kind.name << " on " << isa->name << ", " << rows << " rows";
       }
     }
@@ -109,13 +110,16 @@ TEST_P(Conformance, KernelsGiveTheReferenceBits) {
 }
 
 TEST_P(Conformance, CellWalksReachTheReferenceLeaves) {
-  if (entries_.empty() || entries_[0].splits > kMaxCellSplits) GTEST_SKIP() << "no tree is one cell";
+  if (entries_.empty() || entries_[0].splits > kMaxCellSplits)
+    GTEST_SKIP() << "no tree is one cell";
   Tree tree = model_.plain().trees[0];
   tree.role.leaf_kind = LeafKind::kScalar;
   tree.values.clear();
-  for (size_t leaf = 0; leaf < tree.leaf_count(); ++leaf) tree.values.push_back(static_cast<double>(leaf));
+  for (size_t leaf = 0; leaf < tree.leaf_count(); ++leaf)
+    tree.values.push_back(static_cast<double>(leaf));
   const std::vector places(tree.leaf_count(), Dictionary::kAbsent);
-  const std::vector<CellPlan> plans = cut_into_cells(tree, places, tree.covers, schema_.keys, kMaxUnitSize);
+  const std::vector<CellPlan> plans =
+      cut_into_cells(tree, places, tree.covers, schema_.keys, kMaxUnitSize);
   ASSERT_EQ(plans.size(), 1);
   const Buffer bytes = CellEncoder(tree, places, schema_.keys).encode(plans[0]).bytes;
   const LeafTable no_dictionary;

@@ -36,16 +36,19 @@ TEST_P(Exactness, MarginsHaveTheReferenceBits) {
   const Summary summary = open(0, 1).summary();
   for (const char* kernel : {"stored", "bitsliced", "lanes", "walk", ""}) {
     setenv("DEEPWOOD_KERNEL", kernel, 1);
-    for (const size_t memory : {summary.least_memory, summary.canopy_memory + 300000, size_t{1} << 30}) {
+    for (const size_t memory :
+         {summary.least_memory, summary.canopy_memory + 300000, size_t{1} << 30}) {
       const bool tight = memory == summary.least_memory;
       if (tight && *kernel != '\0') continue;
       for (const size_t threads : {1, 3}) {
         const Model model = open(memory, threads);
-        for (const auto& [count, chunk] : {std::pair<size_t, size_t>{1, 0}, {50, 7}, {tight ? 90 : 1100, 0}}) {
+        for (const auto& [count, chunk] :
+             {std::pair<size_t, size_t>{1, 0}, {50, 7}, {tight ? 90 : 1100, 0}}) {
           const std::vector part(rows.begin(), rows.begin() + std::ssize(rows) / 1100 * count);
           EXPECT_TRUE(same_bits(predict(model, part, Output::kMargin, chunk),
                                 std::span(expected).first(expected.size() / 1100 * count)))
-              << model.stats().kernel << ", " << memory << " bytes, " << threads << " threads, " << count;
+              << model.stats().kernel << ", " << memory << " bytes, " << threads << " threads, "
+              << count;
         }
         EXPECT_LE(model.stats().peak_memory, memory);
         if (memory == size_t{1} << 30 && (*kernel == 'w' || *kernel == 's')) {
@@ -68,7 +71,8 @@ TEST_P(Exactness, LeavesAndTreesAreTheReferences) {
       const Forest& forest = plain.schema.forests[tree.role.forest];
       std::vector<double> sums(forest.base.size());
       add_tree(tree, row, forest.sum, sums);
-      values.insert(values.end(), &sums[tree.role.output], &sums[tree.role.output] + tree.role.width);
+      values.insert(values.end(), &sums[tree.role.output],
+                    &sums[tree.role.output] + tree.role.width);
     }
   }
   for (const size_t memory : {open(0, 1).summary().least_memory + 250000, size_t{0}}) {

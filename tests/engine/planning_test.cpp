@@ -65,7 +65,8 @@ TEST_F(Planning, AModelThatFitsBecomesResidentWithUseAndGivesWayToOthers) {
   EXPECT_EQ(model.stats().reads, reads);
 
   Budget& budget = model.context().budget;
-  const Reservation other = budget.reserve(budget.limit() - model.summary().canopy_memory, "a test");
+  const Reservation other =
+      budget.reserve(budget.limit() - model.summary().canopy_memory, "a test");
   EXPECT_TRUE(same_bits(predict(model, rows), forest().margins(rows)));
   EXPECT_TRUE(model.stats().kernel.starts_with("stored"));
 }

@@ -10,7 +10,8 @@
 
 namespace deepwood::test {
 
-inline void pack(const RandomModel& model, const std::string& path, const PackOptions& options = {}) {
+inline void pack(const RandomModel& model, const std::string& path,
+                 const PackOptions& options = {}) {
   Packer packer(path, options);
   model.build(packer.builder());
   packer.commit();

@@ -124,11 +124,13 @@ class TreeMaker {
 
 RandomModel::RandomModel(ModelRecipe recipe) : recipe_(std::move(recipe)) {
   Dice dice(recipe_.seed);
-  constexpr std::array<double, 8> kOdd = {0.0, -0.0, kInfinity, -kInfinity, 1e-45, 1e38, -1e300, 1e-35};
+  constexpr std::array<double, 8> kOdd = {0.0,   -0.0, kInfinity, -kInfinity,
+                                          1e-45, 1e38, -1e300,    1e-35};
   for (uint32_t column = 0; column < recipe_.numeric_columns; ++column) {
     std::vector<double>& values = thresholds_.emplace_back();
     for (uint32_t i = 0; i < recipe_.thresholds; ++i) {
-      const std::array<double, 3> kinds = {dice.real(), dice.below(500) + 0.5, std::exp(12 * dice.real())};
+      const std::array<double, 3> kinds = {dice.real(), dice.below(500) + 0.5,
+                                           std::exp(12 * dice.real())};
       values.push_back(dice.below(30) == 0 ? dice.pick(kOdd) : kinds[column % 3]);
     }
   }

@@ -31,7 +31,9 @@ inline std::vector<NamedRecipe> recipes() {
       {"Tiny", "blw", {.trees = 70, .leaves = 12}},
       {"Leaves31", "blw", {.leaves = 31, .shape = kIrregular}},
       {"Depth6", "blw", {.leaves = 64, .shape = kComplete, .numeric_columns = 12}},
-      {"Depth7", "blw", {.leaves = 128, .shape = kComplete, .numeric_columns = 2, .thresholds = 900}},
+      {"Depth7",
+       "blw",
+       {.leaves = 128, .shape = kComplete, .numeric_columns = 2, .thresholds = 900}},
       {"Depth8", "blw", {.trees = 18, .leaves = 256, .shape = kComplete}},
       {"Mixed", "blw", {.outputs = 3, .trees = 140, .leaves = 256, .numeric_columns = 25}},
       {"FewThresholds", "bw", {.leaves = 40, .numeric_columns = 60, .thresholds = 3}},
@@ -43,10 +45,18 @@ inline std::vector<NamedRecipe> recipes() {
       {"Chain", "bw", {.trees = 3, .leaves = 3000, .shape = kChain}},
       {"Deep",
        "w",
-       {.trees = 4, .leaves = 9000, .shape = kIrregular, .categorical_columns = 1, .distinct_leaves = 700}},
+       {.trees = 4,
+        .leaves = 9000,
+        .shape = kIrregular,
+        .categorical_columns = 1,
+        .distinct_leaves = 700}},
       {"DeepAndWide",
        "w",
-       {.trees = 2, .leaves = 70000, .shape = kIrregular, .numeric_columns = 1100, .thresholds = 4}},
+       {.trees = 2,
+        .leaves = 70000,
+        .shape = kIrregular,
+        .numeric_columns = 1100,
+        .thresholds = 4}},
   };
   std::vector<NamedRecipe> all;
   for (NamedRecipe named : shapes) {
@@ -71,7 +81,8 @@ inline ::testing::AssertionResult same_bits(std::span<const double> found,
   for (size_t i = 0; i < found.size(); ++i) {
     if (std::bit_cast<uint64_t>(found[i]) != std::bit_cast<uint64_t>(expected[i]) &&
         !(std::isnan(found[i]) && std::isnan(expected[i]))) {
-      return ::testing::AssertionFailure() << "number " << i << " is " << found[i] << ", not " << expected[i];
+      return ::testing::AssertionFailure()
+             << "number " << i << " is " << found[i] << ", not " << expected[i];
     }
   }
   return ::testing::AssertionSuccess();

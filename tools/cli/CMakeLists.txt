@@ -1,10 +1,9 @@
 find_package(CLI11 REQUIRED)
 
-add_executable(deepwood_cli main.cpp commands.cpp model_overview.cpp terminal.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(deepwood_cli ${sources})
 set_target_properties(deepwood_cli PROPERTIES OUTPUT_NAME deepwood)
 deepwood_expose_folder(deepwood_cli)
 target_link_libraries(deepwood_cli PRIVATE deepwood_api CLI11::CLI11)
 # Parsing arguments takes no time, and CLI11 takes long to optimise.
-set_source_files_properties(main.cpp PROPERTIES
-  COMPILE_OPTIONS -O1
-  COMPILE_DEFINITIONS DEEPWOOD_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O1)

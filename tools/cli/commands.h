@@ -1,48 +1,13 @@
 #pragma once
 
-#include <cstddef>
-#include <string>
-#include <vector>
+#include "tools/cli/arguments.h"
 
-#include "src/api/pack.h"
-#include "src/api/predict_file.h"
-#include "src/engine/context.h"
-
-// What each command does, once its arguments are parsed. Failures throw.
+// Each adds one command to the program, and has a file of its own.
 namespace deepwood::cli {
 
-struct PackCommand {
-  std::vector<std::string> models;
-  std::string output;
-  std::string sample;
-  ReadOptions read;  // of the sample
-  ImportOptions import;
-  PackOptions pack;
-
-  void run() const;
-};
-
-struct PredictCommand {
-  std::string model;
-  ContextOptions context;
-  FileRequest request;
-  bool stats = false;
-
-  void run() const;
-};
-
-struct InspectCommand {
-  std::string model;
-  bool json = false;
-
-  void run() const;
-};
-
-struct VerifyCommand {
-  std::string model;
-  ContextOptions context;
-
-  void run() const;
-};
+void add_pack(Arguments& program);
+void add_predict(Arguments& program);
+void add_inspect(Arguments& program);
+void add_verify(Arguments& program);
 
 }  // namespace deepwood::cli

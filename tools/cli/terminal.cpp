@@ -8,6 +8,7 @@
 #include <string>
 #include <utility>
 
+#include "src/rows/files/output_stream.h"
 #include "src/rows/files/printable.h"
 
 namespace deepwood::cli {
@@ -17,6 +18,14 @@ constexpr std::chrono::milliseconds kRedrawInterval{200};
 constexpr const char* kEraseLine = "\r\x1b[K";
 
 }  // namespace
+
+void print_output(std::string_view text) {
+  constexpr size_t kBuffer = 4096;
+  Budget budget(kBuffer);
+  OutputStream out("-", kBuffer, budget);
+  out.put(text);
+  out.commit();
+}
 
 void print_message(std::string_view message) {
   std::fputs(fmt::format("deepwood: {}\n", printable(message)).c_str(), stderr);

@@ -8,6 +8,9 @@
 // What the program says on standard error.
 namespace deepwood::cli {
 
+// On standard output. Throws if it cannot be written.
+void print_output(std::string_view text);
+
 // One line, made safe for a terminal.
 void print_message(std::string_view message);
 

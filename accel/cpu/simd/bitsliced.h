@@ -24,20 +24,22 @@ class TileScorer {
       const bool wide = group.entries > 256;
       for (size_t t = 0; t < group.trees; ++t) {
         uint8_t* numbers = low + t * kTileRows;
-        LeafNumbers<Ops>::find(trees[t], program.tests.data(), program.boundaries.data(), sets, work,
-                               numbers, wide ? numbers + kHigh : nullptr);
+        LeafNumbers<Ops>::find(trees[t], program.tests.data(), program.boundaries.data(), sets,
+                               work, numbers, wide ? numbers + kHigh : nullptr);
       }
       with_real(group.to.precision, [&]<class Real>(Real) {
         const std::byte* tables = program.tables + group.first_byte;
         if (group.to.leaf_kind == LeafKind::kLinear) {
-          return add_linear(program, group, trees, low, block, rows, sums.column<Real>(group.to.sum));
+          return add_linear(program, group, trees, low, block, rows,
+                            sums.column<Real>(group.to.sum));
         }
         for (size_t k = 0; k < group.to.width; ++k) {
           Real* out = sums.column<Real>(group.to.sum + k);
           if (group.permutes) {
             add_by_permutes<Real, 16>(group, tables, low, rows, out);
           } else {
-            (wide ? add_by_loads<Real, true> : add_by_loads<Real, false>)(group, tables, low, rows, out);
+            (wide ? add_by_loads<Real, true> : add_by_loads<Real, false>)(group, tables, low, rows,
+                                                                          out);
           }
           tables += size_t{group.trees} * group.entries * sizeof(Real);
         }
@@ -129,7 +131,8 @@ class TileScorer {
           const typename Ops::template Index<kEntries> index(
               Byte::load_aligned(numbers + t * kTileRows + r));
           Byte values[kSize];
-          interleave<kSize>([&](size_t b) { return index.look_up(table + b * kEntries); }, 0, values);
+          interleave<kSize>([&](size_t b) { return index.look_up(table + b * kEntries); }, 0,
+                            values);
 #pragma GCC unroll 8
           for (size_t q = 0; q < kSize; ++q) sum[q] += __builtin_bit_cast(Reals, values[q]);
         }
@@ -148,7 +151,8 @@ class TileScorer {
     for (size_t t = 0; t < group.trees; ++t, numbers += kTileRows) {
       for (size_t r = 0; r < rows; ++r) {
         const size_t number = numbers[r] | (group.entries > 256 ? numbers[kHigh + r] << 8 : 0);
-        const auto leaf = load<LinearLeaf>(program.tables + group.first_byte, t * group.entries + number);
+        const auto leaf =
+            load<LinearLeaf>(program.tables + group.first_byte, t * group.entries + number);
         const double value = linear_value(std::span(&program.terms[leaf.first_term], leaf.terms),
                                           block.raw + r * program.raw_count);
         out[r] += static_cast<Real>(weighted(value, trees[t].weight, group.to.precision));

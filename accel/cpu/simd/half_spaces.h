@@ -158,7 +158,8 @@ class HalfSpaces {
 
   static std::byte* build(const CategorySlot& slot, const Key* keys, std::byte* out,
                           std::byte* __restrict classes) {
-    for (size_t c = 0; c < slot.codes.size() + 2; ++c) Set::none().store(classes + c * kRowSetBytes);
+    for (size_t c = 0; c < slot.codes.size() + 2; ++c)
+      Set::none().store(classes + c * kRowSetBytes);
     for (size_t j = 0; j < 8; ++j) {
       for (size_t b = 0; b < kRowSetBytes; ++b) {
         classes[class_of(slot, *keys++) * kRowSetBytes + b] |= static_cast<std::byte>(1 << j);
@@ -167,7 +168,8 @@ class HalfSpaces {
     const uint32_t* end = slot.unions.data() + slot.unions.size();
     for (const uint32_t* at = slot.unions.data(); at != end; at += *at + 1) {
       Set rows = Set::none();
-      for (const size_t c : std::span(at + 1, *at)) rows = rows | Set::load(classes + c * kRowSetBytes);
+      for (const size_t c : std::span(at + 1, *at))
+        rows = rows | Set::load(classes + c * kRowSetBytes);
       rows.store(out);
       out += kRowSetBytes;
     }

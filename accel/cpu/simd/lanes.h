@@ -67,7 +67,8 @@ class LaneScorer {
 #pragma GCC unroll 4
       for (size_t part = 0; part < kParts; ++part) {
         const size_t at = part * Signed::size;
-        const typename Ops::template Index<kInputs> input(Unsigned::load_aligned(split.inputs + at));
+        const typename Ops::template Index<kInputs> input(
+            Unsigned::load_aligned(split.inputs + at));
         const auto rank = __builtin_bit_cast(Signed, input.look_up(ranks));
         const Signed moved =
             xsimd::select(rank > Signed::load_aligned(split.marks + at), number, candidates[part]);

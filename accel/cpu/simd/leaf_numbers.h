@@ -78,7 +78,8 @@ class LeafNumbers {
 #pragma GCC unroll 2
     for (size_t i = 0; i < splits; ++i) {
       const Set inside = Set::load(work + size_t{steps[i].first} * 8) & Set::load(sets + tests[i]);
-      (Set::load(work + size_t{steps[i].end} * 8) | inside).store(work + size_t{steps[i].middle} * 8);
+      (Set::load(work + size_t{steps[i].end} * 8) | inside)
+          .store(work + size_t{steps[i].middle} * 8);
     }
     Set low[3] = {Set::none(), Set::none(), Set::none()};
     for (size_t b = 3; b < tree.bits; ++b) bits[b] = Set::none();

@@ -60,7 +60,8 @@ struct RowSet {
       const uint64_t* in = static_cast<const uint64_t*>(from) + p * Word::size;
       Word w[8];
 #pragma GCC unroll 8
-      for (size_t i = 0; i < 8; ++i) w[i] = i < kSets ? Word::load_aligned(in + i * kWords) : Word(0);
+      for (size_t i = 0; i < 8; ++i)
+        w[i] = i < kSets ? Word::load_aligned(in + i * kWords) : Word(0);
       swap_bits<1>(w, 0x5555555555555555);
       swap_bits<2>(w, 0x3333333333333333);
       swap_bits<4>(w, 0x0F0F0F0F0F0F0F0F);

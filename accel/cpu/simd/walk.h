@@ -50,7 +50,8 @@ class Walker {
     const auto* keys = static_cast<const Key*>(block.keys);
     // Expanding a split costs about a twentieth of taking a row through the stored form.
     if (cell.header().splits == 0 || 20 * rows.size() < cell.header().splits + 60U) {
-      for (const uint32_t row : rows) *terminals++ = walk_stored(cell, keys + row * block.row_stride);
+      for (const uint32_t row : rows)
+        *terminals++ = walk_stored(cell, keys + row * block.row_stride);
       return;
     }
     auto& walks = *reinterpret_cast<Walks<Key>*>(scratch);
@@ -147,8 +148,9 @@ class Walker {
       const uint32_t test = cell.test(split);
       const Key key = keys[test >> kSlotShift];
       const Key threshold = cell.threshold<Key>(split);
-      const bool right = (test & kSetTest) != 0 ? is_member(key, cell.sets() + 4 * size_t(threshold), test)
-                                                : is_above(key, threshold, test);
+      const bool right = (test & kSetTest) != 0
+                             ? is_member(key, cell.sets() + 4 * size_t(threshold), test)
+                             : is_above(key, threshold, test);
       node = 2 * split + 1 + static_cast<uint32_t>(right);
     }
     return cell.terminal(node);

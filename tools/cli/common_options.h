@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+
+#include "src/engine/context.h"
+#include "src/rows/files/row_reader.h"
+#include "tools/cli/arguments.h"
+
+// Options that several commands take.
+namespace deepwood::cli {
+
+// A whole number from 1 to `most`.
+int64_t parse_count(const std::string& text, int64_t most);
+
+void add_memory(Arguments& app, size_t& into);
+void add_context(Arguments& app, ContextOptions& context);
+void add_threads(Arguments& app, ContextOptions& context);
+void add_unknown(Arguments& app, std::optional<Unknown>& into);
+// Under a heading of their own, so they come last.
+void add_reading(Arguments& app, ReadOptions& read);
+
+}  // namespace deepwood::cli
