@@ -4,6 +4,7 @@
 
 #include "src/api/predict_file.h"
 #include "src/api/report.h"
+#include "src/rows/files/output_stream.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/common_options.h"
 #include "tools/cli/terminal.h"
