@@ -49,6 +49,8 @@ class BlockSource {
   virtual ReadCost cost() const = 0;
   // Cheap after the first time. The source must outlive the queue.
   virtual std::unique_ptr<ReadQueue> open_queue() = 0;
+  // Drops any copy that would outlive the process, so that damage in it does not.
+  virtual void forget() {}
 };
 
 }  // namespace deepwood
