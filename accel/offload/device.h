@@ -37,6 +37,7 @@ struct Placement {
 struct Offer {
   std::string refusal;        // why it cannot be done, such as "they need 12M"; empty if it can
   std::string_view kernel;    // a literal, for statistics
+  size_t device_memory = 0;   // of Placement::memory, what other models then cannot have
   size_t host_memory = 0;     // the most that the program and its lanes hold on the host
   size_t streamed_bytes = 0;  // of trees, sent again with every chunk
   double upload_bytes_per_row = 0;
