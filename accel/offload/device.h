@@ -72,6 +72,7 @@ struct Batch {
 
 struct Outcome {
   StageTimes times;
+  uint64_t cycles = 0;      // of the device's clock, if it counts them
   bool needs_host = false;  // some raw row may be bad, so the results are void
 };
 
@@ -98,8 +99,8 @@ class Program {
  public:
   virtual ~Program() = default;
 
-  // In the model's order. For kTerminals only `nodes` and `sets` count: a leaf may stand for a
-  // subtree that the CPU finishes. A tree may be a single leaf.
+  // In the model's order. For kTerminals only `nodes`, `sets` and `covers` count: a leaf may stand
+  // for a subtree that the CPU finishes. A tree may be a single leaf.
   virtual void add(const Tree& tree) = 0;
   virtual void finish() = 0;
 
@@ -116,9 +117,10 @@ struct DeviceTraits {
   // Larger trees are cut to their hot tops. So are all, further, until the offer is no refusal.
   size_t max_tree_splits = SIZE_MAX;
   size_t max_tree_depth = SIZE_MAX;
-  size_t max_tree_set_words = SIZE_MAX;  // as `set_words` counts them; a set test's subtree is cut
-  size_t chunk_rows = 4096;              // enough to keep it busy
-  size_t lanes = 2;                      // the most that help
+  // How much of `max_tree_splits` a split takes; at least 1, which is what null gives.
+  size_t (*split_cost)(const Tree&, const Node&) = nullptr;
+  size_t chunk_rows = 4096;  // enough to keep it busy
+  size_t lanes = 2;          // the most that help
 };
 
 // An open device. Thread-safe. It outlives its programs, of which several may exist at once. The
