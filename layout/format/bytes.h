@@ -7,6 +7,13 @@
 #include <type_traits>
 #include <vector>
 
+// Marks what a GPU runs too.
+#ifdef __CUDACC__
+#define DEEPWOOD_ANYWHERE __host__ __device__ __forceinline__
+#else
+#define DEEPWOOD_ANYWHERE [[gnu::always_inline]] inline
+#endif
+
 namespace deepwood {
 
 static_assert(std::endian::native == std::endian::little, "the format is little-endian");
@@ -16,7 +23,7 @@ using Buffer = std::vector<std::byte>;
 
 // Nothing in a file is aligned, so it is read through this.
 template <class T>
-[[gnu::always_inline]] inline T load(const std::byte* at, size_t index = 0) {
+DEEPWOOD_ANYWHERE T load(const std::byte* at, size_t index = 0) {
   T value;
   std::memcpy(&value, at + index * sizeof(T), sizeof(T));
   return value;

@@ -55,16 +55,4 @@ void append_codes(const std::byte* set, size_t limit, std::vector<uint32_t>& set
   sets[start] = sets.size() - start - 1;
 }
 
-bool list_contains(const std::byte* set, uint32_t code) {
-  uint32_t low = 1;
-  for (uint32_t count = load<uint32_t>(set) >> 1; count > 0;) {
-    const uint32_t half = count / 2;
-    const auto middle = load<uint32_t>(set, low + half);
-    if (middle == code) return true;
-    if (middle < code) low += half + 1;
-    count = middle < code ? count - half - 1 : half;
-  }
-  return false;
-}
-
 }  // namespace deepwood

@@ -17,11 +17,21 @@ void append_set(std::span<const uint32_t> codes, std::vector<uint32_t>& words);
 // past `limit`, or the codes are out of order.
 void append_codes(const std::byte* set, size_t limit, std::vector<uint32_t>& sets);
 
-bool list_contains(const std::byte* set, uint32_t code);
+DEEPWOOD_ANYWHERE bool list_contains(const std::byte* set, uint32_t code) {
+  uint32_t low = 1;
+  for (uint32_t count = load<uint32_t>(set) >> 1; count > 0;) {
+    const uint32_t half = count / 2;
+    const auto middle = load<uint32_t>(set, low + half);
+    if (middle == code) return true;
+    if (middle < code) low += half + 1;
+    count = middle < code ? count - half - 1 : half;
+  }
+  return false;
+}
 
 // A negative or missing key is in no set.
 template <class Key>
-[[gnu::always_inline]] inline bool set_contains(const std::byte* set, Key key) {
+DEEPWOOD_ANYWHERE bool set_contains(const std::byte* set, Key key) {
   const auto head = load<uint32_t>(set);
   const auto code = static_cast<uint32_t>(key);
   if ((head & 1) != 0) [[unlikely]] {

@@ -39,7 +39,7 @@ static_assert(sizeof(CellHeader) == 28);
 // The step through a split, for every walk. A missing key is the greatest, so adding one wraps it
 // round to the least, and changes no other comparison.
 template <class Key>
-[[gnu::always_inline]] inline bool is_above(Key key, Key threshold, uint32_t test) {
+DEEPWOOD_ANYWHERE bool is_above(Key key, Key threshold, uint32_t test) {
   using Unsigned = std::make_unsigned_t<Key>;
   const Unsigned wrap = test & kMissingLeft;
   return static_cast<Key>(static_cast<Unsigned>(key) + wrap) >
@@ -47,7 +47,7 @@ template <class Key>
 }
 
 template <class Key>
-[[gnu::always_inline]] inline bool is_member(Key key, const std::byte* set, uint32_t test) {
+DEEPWOOD_ANYWHERE bool is_member(Key key, const std::byte* set, uint32_t test) {
   const uint32_t missing_right = static_cast<uint32_t>(key == kMissingKey<Key>) & ~test;
   return (static_cast<uint32_t>(set_contains(set, key)) | missing_right) != 0;
 }

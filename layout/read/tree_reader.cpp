@@ -68,7 +68,8 @@ class TreeReader {
     });
   }
 
-  const Tree& decode(uint32_t index, const TreeEntry& entry) {
+  const Tree& decode(uint32_t index, const TreeEntry& entry, std::vector<CellRoot>* cells) {
+    if (cells != nullptr) cells->clear();
     tree_.clear();
     tree_.role = entry.role();
     tree_.reserve(entry.splits, entry.terms, entry.set_codes);
@@ -83,6 +84,7 @@ class TreeReader {
     while (!stack_.empty()) {
       Place at = stack_.back();
       stack_.pop_back();
+      if (cells != nullptr && at.node == 0) cells->push_back({at.to, records_[at.record].ref});
       if (at.record != current) cell = Cell(records_[current = at.record].cell);
       for (; cell.is_split(at.node); nodes += 2) {
         require(nodes < tree_.nodes.size());
@@ -205,7 +207,8 @@ size_t memory_to_read_trees(const WoodFile& file, Notes notes) {
          Tree::memory_size(most.splits, most.terms, most.set_codes) + decoded_notes;
 }
 
-void read_trees(const WoodFile& file, Notes notes, const std::function<void(const Tree&)>& take) {
+void read_trees(const WoodFile& file, Notes notes, const std::function<void(const Tree&)>& take,
+                std::vector<CellRoot>* cells) {
   std::span<const TreeEntry> rest = file.tables().trees;
   TreeReader reader(file, notes);
   while (!rest.empty()) {
@@ -215,7 +218,7 @@ void read_trees(const WoodFile& file, Notes notes, const std::function<void(cons
       bytes += batch_bytes(rest[count], notes);
     }
     reader.fetch(rest.first(count), bytes);
-    for (uint32_t t = 0; t < count; ++t) take(reader.decode(t, rest[t]));
+    for (uint32_t t = 0; t < count; ++t) take(reader.decode(t, rest[t], cells));
     rest = rest.subspan(count);
   }
 }

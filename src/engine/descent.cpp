@@ -62,6 +62,23 @@ void Descent::run(std::span<const TreeEntry> trees, const KeyBlock& keys, size_t
     visits_.push_back({trees[t].root, t, begin, static_cast<uint32_t>(begin + rows), 0, 0});
     std::iota(order_ + begin, order_ + begin + rows, 0);
   }
+  finish_visits();
+}
+
+void Descent::resume(const TreeEntry& tree, const KeyBlock& keys, size_t rows,
+                     std::span<const uint32_t> order, std::span<const Start> starts) {
+  trees_ = {&tree, 1};
+  keys_ = keys;
+  rows_ = rows;
+  std::ranges::copy(order, order_);
+  uint32_t begin = 0;
+  for (const Start& start : starts) {
+    visits_.push_back({start.cell, 0, std::exchange(begin, start.end), start.end, 0, 0});
+  }
+  finish_visits();
+}
+
+void Descent::finish_visits() {
   uint64_t hits = 0;
   while (!visits_.empty()) {
     missing_.clear();

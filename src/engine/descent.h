@@ -30,6 +30,14 @@ class Descent {
   Descent(const CellStore& store, const Size& size, bool keeps_leaves);
 
   void run(std::span<const TreeEntry> trees, const KeyBlock& keys, size_t rows);
+  // Rows that are known to reach a cell: those of `order` from the start before, up to `end`.
+  struct Start {
+    Ref cell;
+    uint32_t end;
+  };
+  // As `run`, for one tree, but only for the rows in `order`, each from its start.
+  void resume(const TreeEntry& tree, const KeyBlock& keys, size_t rows,
+              std::span<const uint32_t> order, std::span<const Start> starts);
   // For one of those trees, row after row: its leaf's id, or its weighted value for each sum.
   const double* results(size_t tree) const { return &results_[tree * rows_ * result_width_]; }
 
@@ -44,6 +52,7 @@ class Descent {
     uint32_t noted_leaves;  // 0 for a cell
   };
 
+  void finish_visits();
   BlockCache::Key key_of(const Visit& visit) const;
   void enter(const Visit& visit, Bytes unit);
   Bytes open(const Visit& visit, Bytes stored);
