@@ -12,11 +12,18 @@
 namespace deepwood {
 namespace {
 
+#ifdef DEEPWOOD_EMBEDDED
+// Notes need zstd. The file's hash still covers their bytes.
+constexpr Notes kVerifiedNotes = Notes::kSkip;
+#else
+constexpr Notes kVerifiedNotes = Notes::kRead;
+#endif
+
 void check_trees(const CellStore& store, const std::function<void(double)>& progress) {
-  const size_t bytes = memory_to_read_trees(store.file, Notes::kRead);
+  const size_t bytes = memory_to_read_trees(store.file, kVerifiedNotes);
   const Reservation memory = store.context.budget.reserve_working(bytes, bytes, "verifying a tree");
   double done = 0;
-  read_trees(store.file, Notes::kRead,
+  read_trees(store.file, kVerifiedNotes,
              [&](const Tree&) { progress(++done / store.file.totals().trees); });
 }
 
