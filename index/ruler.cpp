@@ -6,8 +6,8 @@
 
 namespace deepwood {
 
-template <class Key>
-Ruler<Key>::Ruler(std::span<const Key> sorted) : count(sorted.size()) {
+template <class Key, class Rank>
+Ruler<Key, Rank>::Ruler(std::span<const Key> sorted) : count(sorted.size()) {
   // Marks such as infinity would stretch the buckets, so they share the outermost ones.
   const Key limit = to_key(Real{1e30F});
   const auto first = std::ranges::lower_bound(sorted, -limit);
@@ -24,8 +24,8 @@ Ruler<Key>::Ruler(std::span<const Key> sorted) : count(sorted.size()) {
   first_mark.resize(buckets + 2);
   for (const Key mark : sorted) ++first_mark[bucket(mark, least, greatest, origin, scale)];
   steps = std::bit_width(std::ranges::max(first_mark));
-  uint8_t below = 0;
-  for (uint8_t& entry : first_mark) entry = std::exchange(below, below + entry);
+  Rank below = 0;
+  for (Rank& entry : first_mark) entry = std::exchange(below, below + entry);
 
   marks.assign(sorted.begin(), sorted.end());
   marks.resize(sorted.size() + (size_t{1} << steps), kMissingKey<Key>);
@@ -33,5 +33,7 @@ Ruler<Key>::Ruler(std::span<const Key> sorted) : count(sorted.size()) {
 
 template struct Ruler<int32_t>;
 template struct Ruler<int64_t>;
+template struct Ruler<int32_t, uint16_t>;
+template struct Ruler<int64_t, uint16_t>;
 
 }  // namespace deepwood

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <span>
 #include <vector>
 
@@ -13,10 +14,10 @@ namespace deepwood {
 // mark j exactly when its rank is above j. A missing key is above them all.
 //
 // A linear map to buckets finds the first mark that could be close, and a short search the rest.
-template <class Key>
+template <class Key, class Rank = uint8_t>
 struct Ruler {
   using Real = RealOf<Key>;
-  static constexpr size_t kMaxMarks = 255;
+  static constexpr size_t kMaxMarks = std::numeric_limits<Rank>::max();
 
   // `sorted` ascends strictly.
   explicit Ruler(std::span<const Key> sorted);
@@ -28,7 +29,7 @@ struct Ruler {
     return static_cast<int32_t>((from_key(key) - origin) * scale);
   }
 
-  uint8_t rank(Key key) const {
+  Rank rank(Key key) const {
     uint32_t at = first_mark[bucket(key, least, greatest, origin, scale)];
     for (uint32_t half = (1U << steps) >> 1; half > 0; half >>= 1) {
       at += half & -static_cast<uint32_t>(key > marks[at + half - 1]);
@@ -37,7 +38,7 @@ struct Ruler {
   }
 
   size_t memory_size() const {
-    return sizeof(*this) + marks.size() * sizeof(Key) + first_mark.size();
+    return sizeof(*this) + marks.size() * sizeof(Key) + first_mark.size() * sizeof(Rank);
   }
 
   uint32_t count = 0;
@@ -46,11 +47,13 @@ struct Ruler {
   Key greatest = 0;
   Real origin = 0;
   Real scale = 0;
-  std::vector<Key> marks;           // padded, so that the search never leaves them
-  std::vector<uint8_t> first_mark;  // by bucket
+  std::vector<Key> marks;        // padded, so that the search never leaves them
+  std::vector<Rank> first_mark;  // by bucket
 };
 
 extern template struct Ruler<int32_t>;
 extern template struct Ruler<int64_t>;
+extern template struct Ruler<int32_t, uint16_t>;
+extern template struct Ruler<int64_t, uint16_t>;
 
 }  // namespace deepwood
