@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "accel/cpu/bitsliced.h"
+#include "accel/cpu/fans.h"
 #include "accel/cpu/lanes.h"
 #include "accel/cpu/walk.h"
 
@@ -29,8 +30,9 @@ std::vector<uint32_t> order_by_destination(size_t count,
 }
 
 std::span<const KernelKind> kernel_kinds() {
-  static constexpr std::array<KernelKind, 3> kKinds = {{
+  static constexpr std::array<KernelKind, 4> kKinds = {{
       {"bitsliced", forecast_bitsliced, make_bitsliced},
+      {"fans", forecast_fans, make_fans, true},
       {"lanes", forecast_lanes, make_lanes},
       {"walk", forecast_walk, make_walk},
   }};

@@ -15,6 +15,9 @@
 
 namespace deepwood {
 
+// Kernels may read, and ignore, this many bytes past the last key.
+inline constexpr size_t kKeyPadding = 256;
+
 // The running sums of some rows, one sum after another, each in its forest's type.
 struct Sums {
   std::byte* data = nullptr;
@@ -108,6 +111,7 @@ struct KernelKind {
   std::optional<Forecast> (*forecast)(const Isa&, const Schema&, std::span<const TreeEntry>);
   // The schema must outlive the kernel.
   std::unique_ptr<Kernel> (*make)(const Isa&, const Schema&, std::span<const TreeEntry>);
+  bool wants_covers = false;  // it is faster if the trees come with their notes
 };
 
 std::span<const KernelKind> kernel_kinds();

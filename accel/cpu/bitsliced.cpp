@@ -245,7 +245,7 @@ std::optional<Forecast> forecast_bitsliced(const Isa& isa, const Schema& schema,
   const Destinations destinations(schema);
   size_t tests = 0;
   size_t entries = 0;
-  size_t other = 0;
+  size_t other = 64;
   double cycles = 0;
   for (const TreeEntry& tree : trees) {
     const auto shape = shape_of(tree.splits, tree.depth, tree.symmetric != 0);

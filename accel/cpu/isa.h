@@ -14,8 +14,8 @@ template <class Key>
 struct BitslicedProgram;
 template <class Key>
 struct LanesProgram;
-template <class Key, class Link>
 struct WalkProgram;
+struct FanProgram;
 
 template <class Program>
 using Routine = void (*)(const Program&, const KeyBlock&, size_t rows, const Sums&,
@@ -25,8 +25,9 @@ template <class Key>
 struct Routines {
   Routine<BitslicedProgram<Key>> bitsliced;
   Routine<LanesProgram<Key>> lanes;
-  Routine<WalkProgram<Key, std::make_unsigned_t<Key>>> walk;
-  Routine<WalkProgram<Key, uint64_t>> wide_walk;
+  Routine<WalkProgram> walk;       // with links as wide as keys
+  Routine<WalkProgram> wide_walk;  // with links of 64 bits
+  Routine<FanProgram> fans;
   // Writes the terminal of each of `rows`, whose keys are row after row. `scratch` is as large as
   // cell_scratch_size says.
   void (*walk_cell)(const Cell&, const KeyBlock&, std::span<const uint32_t> rows,
@@ -42,6 +43,7 @@ struct Isa {
   size_t float_table;
   size_t double_table;
   size_t rank_table;
+  size_t fan_slots;  // the most that fans can choose from; 0 if there are no fans
   Routines<int32_t> narrow;
   Routines<int64_t> wide;
 

@@ -13,45 +13,44 @@ namespace deepwood {
 inline constexpr size_t kWalksInFlight = 512;
 
 // From its low bits up, a split's link has its test; whether each child is a leaf; and the distance
-// to the left child, which the right one follows. A leaf's first eight bytes are its weighted value
-// as a double, or a TermRun.
+// to the left child, which the right one follows.
 template <class Key, class Link>
 struct WalkNode {
   Key threshold;  // or the position of a set, in words
   Link link;
 };
 
+// A leaf is eight bytes among the nodes: its weighted value as a double, or one of these.
 struct TermRun {
   uint32_t first;
   uint32_t count;
 };
 
 struct WalkTree {
-  uint32_t root;
   Destination to;
-  double weight;  // for linear leaves; the others include it
+  uint32_t alike;  // how many trees in a row, from this one on, have that destination
+  double weight;   // for linear leaves; the others include it
 };
 
-template <class Key, class Link>
 struct WalkProgram {
-  const WalkNode<Key, Link>* nodes = nullptr;
+  const std::byte* nodes = nullptr;
   uint32_t test_bits = 0;
   size_t raw_count = 0;
+  std::vector<uint32_t> roots;  // by tree
   std::vector<WalkTree> trees;
   std::vector<uint32_t> sets;
   std::vector<Term> terms;
 };
 
-template <class Key>
 struct Walks {
-  const Key* rows[kWalksInFlight];
+  const std::byte* rows[kWalksInFlight];  // their keys
   uint32_t nodes[kWalksInFlight];
   uint16_t active[kWalksInFlight];
 };
 
 // For Routines::walk_cell, on cells of up to that many bytes. A split takes at least two.
 inline size_t cell_scratch_size(size_t cell_bytes) {
-  return sizeof(Walks<int64_t>) + std::min<size_t>(cell_bytes + 1, 1 << 15) * 16;
+  return sizeof(Walks) + std::min<size_t>(cell_bytes + 1, 1 << 15) * 16;
 }
 
 std::optional<Forecast> forecast_walk(const Isa&, const Schema&, std::span<const TreeEntry>);

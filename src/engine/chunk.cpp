@@ -27,7 +27,8 @@ struct Chunk::Parts {
     sum_stride = capacity * sizeof(double);
     size_t end = 0;
     const auto add = [&](size_t bytes) { return end = align_up(end + bytes, 64); };
-    keys = add(stride * (whole_tiles ? schema.slots.size() : capacity) * key_size(schema));
+    keys = add(stride * (whole_tiles ? schema.slots.size() : capacity) * key_size(schema) +
+               kKeyPadding);
     raw = add(capacity * schema.raw_columns.size() * sizeof(double));
     sums = add(sum_count * sum_stride);
     bad = add(capacity);

@@ -26,6 +26,8 @@ std::optional<std::string_view> forced_kernel() {
   fail(ErrorKind::kInvalidArgument, "DEEPWOOD_KERNEL is \"{}\", not one of {}", wanted, names);
 }
 
+Notes notes_for(const KernelKind& kind) { return kind.wants_covers ? Notes::kRead : Notes::kSkip; }
+
 }  // namespace
 
 Planner::Planner(const CellStore& store)
@@ -49,9 +51,9 @@ Planner::Survey Planner::survey() const {
     if (forced_ && kind.name != *forced_) continue;
     if (const auto forecast = kind.forecast(store_.isa, file.schema(), file.tables().trees)) {
       found.candidates.push_back({&kind, *forecast, nullptr});
+      found.candidates.back().forecast.memory += memory_to_read_trees(file, notes_for(kind));
     }
   }
-  found.reading_memory = memory_to_read_trees(file, Notes::kSkip);
   for (const TreeEntry& tree : file.tables().trees) {
     found.stored_seconds_per_row +=
         (25.0 * tree.levels + 10 * tree.mean_depth + 2 * tree.width) * kCycle;
@@ -72,7 +74,7 @@ size_t Planner::resident_memory() const {
   const auto best = std::ranges::min_element(found.candidates, {}, [](const Candidate& candidate) {
     return candidate.forecast.cost.seconds(size_t{1} << 16);
   });
-  return best == found.candidates.end() ? 0 : best->forecast.memory + found.reading_memory;
+  return best == found.candidates.end() ? 0 : best->forecast.memory;
 }
 
 std::shared_ptr<const Planner::Resident> Planner::choose(const Job& job) {
@@ -141,7 +143,7 @@ std::shared_ptr<const Planner::Resident> Planner::build(Candidate& candidate, co
     budget.reclaim(bytes, kKernelRank);
     return true;
   };
-  const size_t peak = candidate.forecast.memory + survey_.reading_memory;
+  const size_t peak = candidate.forecast.memory;
   std::optional<Reservation> memory = make_room(peak) ? budget.try_reserve(peak) : std::nullopt;
   if (!memory) return put_off(peak > budget.limit() ? kNever : candidate.forecast.build_seconds);
 
@@ -149,7 +151,7 @@ std::shared_ptr<const Planner::Resident> Planner::build(Candidate& candidate, co
   auto resident = std::make_shared<Resident>();
   resident->name = candidate.kind->name;
   resident->kernel = candidate.kind->make(store_.isa, file.schema(), file.tables().trees);
-  read_trees(file, Notes::kSkip, [&](const Tree& tree) {
+  read_trees(file, notes_for(*candidate.kind), [&](const Tree& tree) {
     job.poll();
     resident->kernel->add(tree);
   });

@@ -40,7 +40,6 @@ class Planner {
   };
   struct Survey {
     std::vector<Candidate> candidates;
-    size_t reading_memory = 0;
     double stored_seconds_per_row = 0;
   };
 

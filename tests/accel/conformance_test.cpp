@@ -33,7 +33,7 @@ class Conformance : public ::testing::TestWithParam<NamedRecipe> {
 
   KeyBlock lay_out(bool by_slot) {
     const size_t slots = std::max<size_t>(schema_.slots.size(), 1);
-    keys_.assign(kRows * slots, 0);
+    keys_.assign(kRows * slots + kKeyPadding / sizeof(int64_t), 0);
     const KeyBlock block{keys_.data(), by_slot ? 1 : slots, by_slot ? kRows : 1, raw_.data()};
     with_real(schema_.keys, [&]<class Real>(Real) {
       using Key = KeyOf<Real>;
@@ -104,6 +104,7 @@ TEST_P(Conformance, KernelsGiveTheReferenceBits) {
     }
     std::string promised = GetParam().kernels;
     if (isa->rank_table == 0) std::erase(promised, 'l');
+    if (isa->fan_slots == 0) std::erase(promised, 'f');
     EXPECT_TRUE(std::ranges::includes(ran, promised)) << "only " << ran << " on " << isa->name;
     RecordProperty(std::string(isa->name), ran);
   }

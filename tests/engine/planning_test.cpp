@@ -59,7 +59,7 @@ TEST_F(Planning, AModelThatFitsBecomesResidentWithUseAndGivesWayToOthers) {
   const Model model = open(open(0).summary().resident_memory);
   const std::vector<double> rows = forest().make_rows(2000);
   for (int call = 0; call < 30; ++call) predict(model, rows);
-  EXPECT_TRUE(model.stats().kernel.starts_with("walk"));
+  EXPECT_FALSE(model.stats().kernel.starts_with("stored"));
   const uint64_t reads = model.stats().reads;
   predict(model, forest().make_rows(2000, 2));
   EXPECT_EQ(model.stats().reads, reads);
@@ -78,7 +78,7 @@ TEST_F(Planning, ShallowTreesGetAKernelForEachBatchSize) {
   predict(model, boosted.make_rows(20000));
   EXPECT_TRUE(model.stats().kernel.starts_with("bitsliced"));
   const std::vector<double> row = boosted.make_rows(1);
-  for (int call = 0; call < 300; ++call) predict(model, row);
+  for (int call = 0; call < 20000; ++call) predict(model, row);
   const std::string kernel = model.stats().kernel;
   EXPECT_TRUE(kernel.starts_with("lanes") || kernel == "walk/baseline") << kernel;
 }

@@ -11,6 +11,26 @@ struct Ops {
   static constexpr size_t kFloatTable = 64;
   static constexpr size_t kDoubleTable = 32;
   static constexpr size_t kRankTable = 128;
+  static constexpr size_t kFanSlots = 32;
+  using Words = xsimd::batch<int32_t, Arch>;
+
+  template <size_t kWords>
+  [[gnu::always_inline]] static Words pick(const int32_t* table, Words index) {
+    if constexpr (kWords == 8) {
+      return _mm256_permutevar8x32_epi32(Words::load_unaligned(table), index);
+    } else {
+      const Words upper = index << std::countl_zero(uint32_t{kWords / 2});
+      return _mm256_castps_si256(
+          _mm256_blendv_ps(_mm256_castsi256_ps(pick<kWords / 2>(table, index)),
+                           _mm256_castsi256_ps(pick<kWords / 2>(table + kWords / 2, index)),
+                           _mm256_castsi256_ps(upper)));
+    }
+  }
+
+  [[gnu::always_inline]] static size_t first_clear(Words exits, Words::batch_bool_type right) {
+    const Words ruling(_mm256_movemask_ps(_mm256_castsi256_ps(right)) << kFanRulingShift);
+    return _tzcnt_u32(_mm256_movemask_ps(_mm256_castsi256_ps((exits & ruling) == Words(0))));
+  }
 
   // A shuffle reads 16 entries, and gives zero where the index has its top bit set.
   template <size_t kEntries>

@@ -17,6 +17,26 @@ struct Ops {
   static constexpr size_t kFloatTable = 256;
   static constexpr size_t kDoubleTable = 256;
   static constexpr size_t kRankTable = 256;
+  static constexpr size_t kFanSlots = 64;
+  using Words = xsimd::batch<int32_t, Arch>;
+
+  template <size_t kWords>
+  [[gnu::always_inline]] static Words pick(const int32_t* table, Words index) {
+    if constexpr (kWords == 16) {
+      return _mm512_permutexvar_epi32(index, _mm512_loadu_si512(table));
+    } else if constexpr (kWords == 32) {
+      return _mm512_permutex2var_epi32(_mm512_loadu_si512(table), index,
+                                       _mm512_loadu_si512(table + 16));
+    } else {
+      return _mm512_mask_blend_epi32(_mm512_test_epi32_mask(index, Words(32)),
+                                     pick<32>(table, index), pick<32>(table + 32, index));
+    }
+  }
+
+  [[gnu::always_inline]] static size_t first_clear(Words exits, Words::batch_bool_type right) {
+    const __m512i ruling = _mm512_slli_epi32(_mm512_broadcastmw_epi32(right), kFanRulingShift);
+    return _tzcnt_u32(_mm512_testn_epi32_mask(exits, ruling));
+  }
 
   template <size_t kEntries>
   class Index {

@@ -2,6 +2,7 @@
 
 #include "accel/cpu/isa.h"
 #include "accel/cpu/simd/bitsliced.h"
+#include "accel/cpu/simd/fans.h"
 #include "accel/cpu/simd/lanes.h"
 #include "accel/cpu/simd/walk.h"
 
@@ -10,23 +11,29 @@ namespace deepwood {
 // `Ops` has what xsimd lacks, and must be local to its file, so that all of this is too:
 //   Arch                           xsimd's name for the instruction set
 //   kFloatTable, kDoubleTable,     as in Isa; if all are 0, nothing below is needed
-//   kRankTable
+//   kRankTable, kFanSlots
 //   Index<N>(bytes).look_up(table) table[byte] for each byte, from a table of N
 //   zip<Size>(a, b, low, high)     interleaves elements of that size, within each 16 bytes
 //   load_runs, store_runs          a register as runs of 16 bytes, a stride apart
+//   pick<N>(table, words)          table[word % N] for each word
+//   first_clear(exits, right)      the first of a fan's exits that those splits do not rule out
 template <class Ops>
 constexpr Isa instantiate(std::string_view name) {
   const auto routines = []<class Key>(Key) {
     using Walk = Walker<Ops, Key>;
-    return Routines<Key>{TileScorer<Ops, Key>::score, LaneScorer<Ops, Key>::score,
+    return Routines<Key>{TileScorer<Ops, Key>::score,
+                         LaneScorer<Ops, Key>::score,
                          Walk::template score<std::make_unsigned_t<Key>>,
-                         Walk::template score<uint64_t>, Walk::walk_cell};
+                         Walk::template score<uint64_t>,
+                         FanWalker<Ops, Key>::score,
+                         Walk::walk_cell};
   };
   return {name,
           sizeof(xsimd::batch<uint8_t, typename Ops::Arch>),
           Ops::kFloatTable,
           Ops::kDoubleTable,
           Ops::kRankTable,
+          Ops::kFanSlots,
           routines(int32_t{}),
           routines(int64_t{})};
 }
