@@ -63,10 +63,14 @@ int run(int argc, char** argv) {
   program.set_version_flag("--version", "deepwood " DEEPWOOD_VERSION, "Print the version and exit");
   program.require_subcommand(0, 1);
   Parser parser(program);
+#ifdef DEEPWOOD_EMBEDDED
+  for (const auto add : {add_predict, add_inspect, add_verify}) add(parser);
+#else
   add_pack(parser);
   add_predict(parser);
   add_inspect(parser);
   add_verify(parser);
+#endif
   program.footer(R"(Example:
   deepwood pack model.json -o model.wood
   deepwood predict model.wood rows.csv -o scores.csv
