@@ -78,13 +78,21 @@ void Chunk::load(size_t first, size_t count) {
     part.keys = static_cast<std::byte*>(part.keys) + done * part.row_stride * key_size(job_.schema);
     part.raw += done * job_.schema.raw_columns.size();
     const size_t rows = std::min(kRun, count - done);
-    if (job_.features.run(job_.binding, first + done, rows, part, feature_scratch_, bad_ + done)) {
+    if (job_.features.run(job_.binding, job_.first_input + first + done, rows, part,
+                          feature_scratch_, bad_ + done)) {
       if (!any_bad_) std::memset(bad_, 0, done);
       any_bad_ = true;
     } else if (any_bad_) {
       std::memset(bad_ + done, 0, rows);
     }
   }
+  start_sums();
+}
+
+void Chunk::load_sums(size_t first, size_t count) {
+  first_ = first;
+  count_ = count;
+  any_bad_ = false;
   start_sums();
 }
 

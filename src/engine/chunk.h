@@ -15,7 +15,8 @@ struct Job {
   const FeatureProgram::Binding& binding;
   const Request& request;
   size_t rows;
-  size_t width;  // of an answer
+  size_t width;            // of an answer
+  size_t first_input = 0;  // the binding's row that is this job's row 0
 
   // Only on the calling thread.
   void poll() const {
@@ -43,6 +44,8 @@ class Chunk {
 
   // Makes the rows' keys, and starts their sums.
   void load(size_t first, size_t count);
+  // Only starts their sums, for a device that makes the keys.
+  void load_sums(size_t first, size_t count);
   const KeyBlock& keys() const { return keys_; }
   const Sums& sums() const { return sums_; }
   // Takes the sums through the head to the answers, if those come from sums, and blanks bad rows'.
