@@ -1,7 +1,7 @@
 find_package(xsimd REQUIRED)
 # Debian 12's package names xtl, which xsimd does not need and which is no library.
 set_target_properties(xsimd PROPERTIES INTERFACE_LINK_LIBRARIES "")
-deepwood_layer(accel FOLDERS cpu BELOW deepwood_layout USES xsimd)
+deepwood_layer(accel FOLDERS cpu offload BELOW deepwood_layout USES xsimd)
 
 # The same kernels, once for each instruction set. These are always optimised: a shared inline
 # function that was not inlined could reach a CPU that lacks the instructions.
@@ -19,3 +19,5 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   deepwood_instruction_set(neon)
 endif()
+
+add_subdirectory(cuda)
