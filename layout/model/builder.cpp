@@ -222,6 +222,9 @@ void Builder::end_model(Schema schema) {
   for (Forest& forest : schema.forests) {
     for (double& base : forest.base) base += 0.0;  // turns -0.0 into 0.0
   }
+  if (schema.sum_count() != 0) {
+    schema.head.spare_columns = count_spare_columns(schema.head, schema.sum_count());
+  }
   if (schema_) {
     validate(schema.head, schema.sum_count());
     join(*schema_, schema);

@@ -6,6 +6,8 @@
 #include <tuple>
 #include <vector>
 
+#include "layout/model/transform.h"
+
 namespace deepwood {
 
 // What one column contributes to a combination.
@@ -21,8 +23,9 @@ struct CounterPart {
   uint32_t column = 0;
   PartKind kind = PartKind::kCategory;
   double value = 0;
+  uint32_t transform = kNoTransform;  // as in Slot
 
-  static auto fields(auto& p) { return std::tie(p.column, p.kind, p.value); }
+  static auto fields(auto& p) { return std::tie(p.column, p.kind, p.value, p.transform); }
   bool operator==(const CounterPart&) const = default;
 };
 

@@ -8,10 +8,6 @@
 namespace deepwood {
 namespace {
 
-bool takes_argument(Op op) {
-  return op == Op::kAdd || op == Op::kMultiply || op == Op::kAverage || op == Op::kDivide;
-}
-
 size_t columns_of(const Step& step, size_t width) {
   return step.count == 0 ? width - step.first : step.count;
 }
@@ -20,19 +16,52 @@ size_t columns_of(const Target& target) {
   return target.rule == Rule::kArgmax ? target.labels.size() : 1;
 }
 
-size_t validate_steps(std::span<const Step> steps, size_t width) {
+bool has_sound_arguments(const Step& step, size_t width) {
+  const std::span<const double> given = step.arguments;
+  switch (step.op) {
+    case Op::kAdd:
+    case Op::kMultiply:
+    case Op::kAverage:
+    case Op::kDivide:
+    case Op::kAtMost:
+      return given.size() == 1 || given.size() == columns_of(step, width);
+    case Op::kNormalize:
+      return given.size() == 1;
+    case Op::kInterpolate:
+    case Op::kBlend: {
+      const auto xs = given.first(given.size() / 2);
+      const auto fails_to_rise = [](double a, double b) { return !(a < b); };
+      return !xs.empty() && given.size() % 2 == 0 &&
+             std::ranges::adjacent_find(xs, fails_to_rise) == xs.end();
+    }
+    case Op::kCopy:
+    case Op::kAddColumn:
+      return given.size() == columns_of(step, width) && std::ranges::all_of(given, [&](double a) {
+               return a >= 0 && a < static_cast<double>(width);
+             });
+    default:
+      return given.empty();
+  }
+}
+
+// Returns the last width, and raises `widest` to the greatest.
+size_t validate_steps(std::span<const Step> steps, size_t width, size_t& widest) {
   constexpr size_t kMaxSteps = size_t{1} << 18;
+  constexpr size_t kMaxWidth = size_t{1} << 18;
   if (steps.size() > kMaxSteps) fail(ErrorKind::kBadModel, "the head has too many steps");
   for (const Step& step : steps) {
-    if (step.first >= width || step.count > width - step.first) {
+    const size_t end = size_t{step.first} + std::max<size_t>(step.count, 1);
+    const bool may_grow = step.op == Op::kCopy && step.count != 0 && step.first <= width;
+    if (end > (may_grow ? kMaxWidth : width)) {
       fail(ErrorKind::kBadModel, "a step of the head reaches past its {} columns", width);
     }
-    const size_t given = step.arguments.size();
-    if (takes_argument(step.op) ? given != 1 && given != columns_of(step, width) : given != 0) {
-      fail(ErrorKind::kBadModel, "a step of the head has {} arguments for {} columns", given,
-           columns_of(step, width));
+    if (!has_sound_arguments(step, width)) {
+      fail(ErrorKind::kBadModel,
+           "a step of the head has {} arguments for {} columns, or wrong ones",
+           step.arguments.size(), columns_of(step, width));
     }
     width = width_after({&step, 1}, width);
+    widest = std::max(widest, width);
   }
   return width;
 }
@@ -68,6 +97,30 @@ void accumulate_expectiles(std::span<double> row) {
   }
 }
 
+template <class Real>
+void normalize(std::span<double> row, double otherwise) {
+  Real total = 0;
+  for (const double x : row) total += static_cast<Real>(x);
+  for (double& x : row) x = total == 0 ? otherwise : static_cast<Real>(x) / total;
+}
+
+// Rounds as NumPy's interp does in float64, and as SciPy's interp1d does otherwise.
+template <class Real>
+Real interpolate(const Step& step, Real x) {
+  const size_t knots = step.arguments.size() / 2;
+  const double* xs = step.arguments.data();
+  const double* ys = xs + knots;
+  if (knots == 1) return static_cast<Real>(ys[0]);
+  x = std::min(std::max(x, static_cast<Real>(xs[0])), static_cast<Real>(xs[knots - 1]));
+  const size_t high = std::lower_bound(xs + 1, xs + knots - 1, x) - xs;
+  const auto x0 = static_cast<Real>(xs[high - 1]);
+  const auto x1 = static_cast<Real>(xs[high]);
+  const auto y0 = static_cast<Real>(ys[high - 1]);
+  const auto y1 = static_cast<Real>(ys[high]);
+  if (step.op == Op::kBlend) return (x - x0) / (x1 - x0) * y1 + (x1 - x) / (x1 - x0) * y0;
+  return sizeof(Real) == 8 && x == x1 ? y1 : (y1 - y0) / (x1 - x0) * (x - x0) + y0;
+}
+
 double first_maximum(const double* row, size_t count) {
   return static_cast<double>(std::max_element(row, row + count) - row);
 }
@@ -82,6 +135,13 @@ void run_step(const Step& step, size_t count, double* values, size_t rows, size_
       const size_t given = step.arguments.size();
       const auto a = static_cast<Real>(given == 0 ? 0 : step.arguments[given == 1 ? 0 : c]);
       each_row([&](std::span<double> row) { row[c] = function(static_cast<Real>(row[c]), a); });
+    }
+  };
+  const auto each_with_column = [&](auto function) {
+    for (size_t c = 0; c < count; ++c) {
+      const double* other = values + static_cast<size_t>(step.arguments[c]);
+      double* own = values + step.first + c;
+      for (size_t r = 0; r < rows; ++r) function(own[r * stride], other[r * stride]);
     }
   };
   switch (step.op) {
@@ -117,6 +177,30 @@ void run_step(const Step& step, size_t count, double* values, size_t rows, size_
       return each_row([&](std::span<double> row) {
         *(row.data() - step.first) = first_maximum(row.data(), row.size());
       });
+    case Op::kExpm1:
+      return each([](Real x, Real) { return std::expm1(x); });
+    case Op::kLog:
+      return each([](Real x, Real) { return std::log(x); });
+    case Op::kSquare:
+      return each([](Real x, Real) { return x * x; });
+    case Op::kAtMost:
+      return each([](Real x, Real a) { return std::min(x, a); });
+    case Op::kNormalize:
+      return each_row([&](std::span<double> row) { normalize<Real>(row, step.arguments[0]); });
+    case Op::kInterpolate:
+    case Op::kBlend:
+      return each_row([&](std::span<double> row) {
+        for (double& x : row) x = interpolate(step, static_cast<Real>(x));
+      });
+    case Op::kCopy:
+      return each_with_column([](double& x, double other) { x = other; });
+    case Op::kAddColumn:
+      return each_with_column(
+          [](double& x, double other) { x = static_cast<Real>(x) + static_cast<Real>(other); });
+    case Op::kKeep:
+      return each_row([&](std::span<double> row) {
+        for (double& x : row) *(&x - step.first) = x;
+      });
     case Op::kCount:
       return;
   }
@@ -124,9 +208,18 @@ void run_step(const Step& step, size_t count, double* values, size_t rows, size_
 
 }  // namespace
 
+uint32_t count_spare_columns(const Head& head, size_t sums) {
+  size_t widest = sums;
+  const size_t margins = validate_steps(head.to_margin, sums, widest);
+  validate_steps(head.link, margins, widest);
+  validate_steps(head.to_label, margins, widest);
+  return widest - sums;
+}
+
 void validate(const Head& head, size_t sums) {
-  const size_t margins = validate_steps(head.to_margin, sums);
-  const size_t scores = validate_steps(head.link, margins);
+  if (head.spare_columns != count_spare_columns(head, sums)) {
+    fail(ErrorKind::kBadModel, "the head's count of spare columns does not suit its steps");
+  }
   size_t used = 0;
   for (const Target& target : head.targets) {
     if (target.rule == Rule::kArgmax ? target.labels.empty() : target.labels.size() != 2) {
@@ -134,21 +227,26 @@ void validate(const Head& head, size_t sums) {
     }
     used += columns_of(target);
   }
-  const size_t available = head.labels_from_margins ? margins : scores;
+  const size_t available = width_after(head.label_steps(), width_after(head.to_margin, sums));
   if (used > available) {
     fail(ErrorKind::kBadModel, "the labels need {} outputs, but the model has {}", used, available);
   }
 }
 
 size_t width_after(std::span<const Step> steps, size_t width) {
-  const auto collapses = [](const Step& step) { return step.op == Op::kArgmax; };
-  return std::ranges::any_of(steps, collapses) ? 1 : width;
+  for (const Step& step : steps) {
+    if (step.op == Op::kArgmax) width = 1;
+    if (step.op == Op::kKeep) width = columns_of(step, width);
+    if (step.op == Op::kCopy) width = std::max<size_t>(width, step.first + step.count);
+  }
+  return width;
 }
 
 void run_steps(std::span<const Step> steps, Precision arithmetic, double* values, size_t rows,
                size_t width, size_t stride) {
-  const auto run = arithmetic == Precision::kFloat32 ? run_step<float> : run_step<double>;
   for (const Step& step : steps) {
+    const bool narrow = step.in_float32 || arithmetic == Precision::kFloat32;
+    const auto run = narrow ? run_step<float> : run_step<double>;
     run(step, columns_of(step, width), values, rows, stride);
     width = width_after({&step, 1}, width);
   }

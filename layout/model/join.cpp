@@ -43,6 +43,9 @@ void join(Schema& whole, const Schema& part) {
          "only models that average their trees, such as random forests, can be joined; pack each "
          "boosted model into a file of its own");
   }
+  if (!whole.transforms.empty() || !part.transforms.empty()) {
+    fail(ErrorKind::kBadModel, "pipelines cannot be joined; pack each into a file of its own");
+  }
   require(whole.columns == part.columns && whole.counters == part.counters,
           "columns or categories");
   require(same_rules(whole.input, part.input) && whole.offset == part.offset, "input rules");

@@ -7,7 +7,15 @@
 namespace deepwood {
 namespace {
 
+void validate_transform_number(const Schema& schema, uint32_t transform) {
+  if (transform != kNoTransform && transform >= schema.transforms.size()) {
+    fail(ErrorKind::kBadModel, "a feature comes from transform {}, but the model has only {}",
+         transform, schema.transforms.size());
+  }
+}
+
 void validate_slot(const Schema& schema, const Slot& slot) {
+  validate_transform_number(schema, slot.transform);
   const bool is_counter = slot.kind == SlotKind::kCounter;
   const size_t sources = is_counter ? schema.counters.size() : schema.columns.size();
   if (slot.source >= sources) {
@@ -52,7 +60,16 @@ void validate(const Schema& schema) {
     fail(ErrorKind::kBadModel, "the model tests more than {} features", kMaxSlots);
   }
   for (const Slot& slot : schema.slots) validate_slot(schema, slot);
-  for (const Counter& counter : schema.counters) validate(counter, schema.columns.size());
+  validate(schema.transforms, schema.typings, schema.columns.size());
+  for (const Counter& counter : schema.counters) {
+    validate(counter, schema.columns.size());
+    for (const CounterPart& part : counter.parts) validate_transform_number(schema, part.transform);
+  }
+  if (!schema.raw_transforms.empty() && schema.raw_transforms.size() != schema.raw_columns.size()) {
+    fail(ErrorKind::kBadModel,
+         "the features of linear leaves and their transforms differ in number");
+  }
+  for (const uint32_t last : schema.raw_transforms) validate_transform_number(schema, last);
   for (const uint32_t column : schema.raw_columns) {
     if (column >= schema.columns.size()) {
       fail(ErrorKind::kBadModel, "a linear leaf uses feature {}, but the model has only {}", column,

@@ -2,12 +2,14 @@
 
 #include <cstdint>
 #include <limits>
+#include <span>
 #include <string>
 #include <tuple>
 #include <vector>
 
 #include "layout/model/counter.h"
 #include "layout/model/head.h"
+#include "layout/model/transform.h"
 
 // All of a model but its trees. Each `fields` lists what the file stores, in order; each enum ends
 // in kCount so that the reader can check its range.
@@ -53,13 +55,23 @@ struct Slot {
   Precision rounding = Precision::kFloat64;  // applied first; kFloat32 if the keys are
   std::vector<double> members;               // ascending
   uint32_t output = 0;                       // which of a counter's values
+  // The last of the Schema::transforms that the column's value goes through, before all else.
+  uint32_t transform = kNoTransform;
+  // Not empty if the slot stands for all the outputs of a one-hot encoder. Its key then says which
+  // is hot, and each split's set is one code. This is the framework's feature for each code.
+  std::vector<uint32_t> hot_features = {};
 
+  // The framework's number for the feature that a split tests, given its set, if it has one.
+  uint32_t own_feature(std::span<const uint32_t> set) const {
+    return !set.empty() && set[0] < hot_features.size() ? hot_features[set[0]] : feature;
+  }
   bool is_categorical() const {
     return kind == SlotKind::kCategory || kind == SlotKind::kTruncatedCategory ||
            kind == SlotKind::kMember;
   }
   static auto fields(auto& s) {
-    return std::tie(s.source, s.feature, s.kind, s.rounding, s.members, s.output);
+    return std::tie(s.source, s.feature, s.kind, s.rounding, s.members, s.output, s.transform,
+                    s.hot_features);
   }
   bool operator==(const Slot&) const = default;
 };
@@ -112,6 +124,8 @@ struct Property {
 struct Schema {
   std::vector<Column> columns;
   InputRules input;
+  std::vector<Transform> transforms;  // none, unless the model is a pipeline or joins unlike ones
+  std::vector<Typing> typings;
   std::vector<Counter> counters;
   std::vector<Forest> forests;
   OffsetRule offset = OffsetRule::kAdds;
@@ -121,12 +135,13 @@ struct Schema {
   // The builder fills these in.
   Precision keys = Precision::kFloat32;
   std::vector<Slot> slots;
-  std::vector<uint32_t> raw_columns;  // those whose values linear leaves need
+  std::vector<uint32_t> raw_columns;     // those whose values linear leaves need
+  std::vector<uint32_t> raw_transforms;  // for each of those, as in Slot; or empty
 
   size_t sum_count() const;
   static auto fields(auto& s) {
     return std::tie(s.columns, s.input, s.counters, s.forests, s.offset, s.head, s.properties,
-                    s.keys, s.slots, s.raw_columns);
+                    s.keys, s.slots, s.raw_columns, s.transforms, s.typings, s.raw_transforms);
   }
 };
 

@@ -24,8 +24,10 @@ Names<OffsetRule> names_of(OffsetRule) { return {"adds", "replaces_base"}; }
 Names<Rule> names_of(Rule) { return {"argmax", "above", "at_least"}; }
 Names<LabelType> names_of(LabelType) { return {"integer", "real", "text", "boolean"}; }
 Names<Op> names_of(Op) {
-  return {"add",      "multiply",      "average", "divide",  "sigmoid", "exp",        "exp2",
-          "softplus", "signed_square", "hinge",   "softmax", "sort",    "expectiles", "argmax"};
+  return {"add",        "multiply",    "average",       "divide", "sigmoid",    "exp",
+          "exp2",       "softplus",    "signed_square", "hinge",  "softmax",    "sort",
+          "expectiles", "argmax",      "expm1",         "log",    "square",     "at_most",
+          "normalize",  "interpolate", "blend",         "copy",   "add_column", "keep"};
 }
 
 void read(JsonValue json, Column& column);
@@ -109,7 +111,8 @@ void read(JsonValue json, Forest& forest) {
 
 void read(JsonValue json, Step& step) {
   read_fields(json, Field{"op", step.op}, Field{"arguments", step.arguments},
-              Field{"first", step.first}, Field{"count", step.count});
+              Field{"first", step.first}, Field{"count", step.count},
+              Field{"in_float32", step.in_float32});
 }
 
 void read(JsonValue json, Target& target) {
@@ -120,7 +123,8 @@ void read(JsonValue json, Target& target) {
 void read(JsonValue json, Head& head) {
   read_fields(json, Field{"arithmetic", head.arithmetic}, Field{"to_margin", head.to_margin},
               Field{"link", head.link}, Field{"targets", head.targets},
-              Field{"labels_from_margins", head.labels_from_margins});
+              Field{"labels_from_margins", head.labels_from_margins},
+              Field{"to_label", head.to_label});
 }
 
 }  // namespace
