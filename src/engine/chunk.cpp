@@ -32,7 +32,8 @@ struct Chunk::Parts {
     raw = add(capacity * schema.raw_columns.size() * sizeof(double));
     sums = add(sum_count * sum_stride);
     bad = add(capacity);
-    head = add(head_rows(capacity, sum_count) * sum_count * sizeof(double));
+    const size_t width = sum_count + schema.head.spare_columns;
+    head = add(head_rows(capacity, width) * width * sizeof(double));
   }
 
   size_t stride, sum_stride, keys, raw, sums, bad, head;
@@ -120,49 +121,52 @@ void Chunk::start_sums() {
 void Chunk::answer(size_t first, size_t count) {
   const Request& request = job_.request;
   const Head& head = job_.schema.head;
+  const size_t stride = sum_count_ + head.spare_columns;
   size_t sum = 0;
   for (const Forest& forest : job_.schema.forests) {
     with_real(forest.sum, [&]<class Real>(Real) {
       for (const size_t end = sum + forest.base.size(); sum < end; ++sum) {
         const Real* column = sums_.column<Real>(sum) + first;
-        for (size_t r = 0; r < count; ++r) head_[r * sum_count_ + sum] = column[r];
+        for (size_t r = 0; r < count; ++r) head_[r * stride + sum] = column[r];
       }
     });
   }
   first += first_;
 
-  run_steps(head.to_margin, head.arithmetic, head_, count, sum_count_, sum_count_);
+  run_steps(head.to_margin, head.arithmetic, head_, count, sum_count_, stride);
   const size_t margins = width_after(head.to_margin, sum_count_);
   if (request.offsets != nullptr && job_.schema.offset == OffsetRule::kAdds) {
     for (size_t r = 0; r < count; ++r) {
       for (size_t c = 0; c < margins; ++c) {
-        double& margin = head_[r * sum_count_ + c];
+        double& margin = head_[r * stride + c];
         margin = weighted(margin + request.offsets[(first + r) * margins + c], 1, head.arithmetic);
       }
     }
   }
   const bool labels = request.output == Output::kLabel;
-  if (request.output == Output::kScore || (labels && !head.labels_from_margins)) {
-    run_steps(head.link, head.arithmetic, head_, count, margins, sum_count_);
+  if (request.output == Output::kScore || labels) {
+    run_steps(labels ? head.label_steps() : head.link, head.arithmetic, head_, count, margins,
+              stride);
   }
   // A target's position is written over a column that it, or one before it, has read.
   for (size_t r = 0; labels && r < count; ++r) {
-    decide(head.targets, head_ + r * sum_count_, head_ + r * sum_count_);
+    decide(head.targets, head_ + r * stride, head_ + r * stride);
   }
 
   with_real(request.answer_type, [&]<class Real>(Real) {
     Real* out = static_cast<Real*>(request.answers) + first * job_.width;
-    if (job_.width == sum_count_) {
-      std::copy_n(head_, count * sum_count_, out);
+    if (job_.width == stride) {
+      std::copy_n(head_, count * stride, out);
       return;
     }
-    for (size_t r = 0; r < count; ++r) out = std::copy_n(head_ + r * sum_count_, job_.width, out);
+    for (size_t r = 0; r < count; ++r) out = std::copy_n(head_ + r * stride, job_.width, out);
   });
 }
 
 void Chunk::finish() {
   if (comes_from_sums(job_.request.output)) {
-    const size_t step = head_rows(sums_.stride / sizeof(double), sum_count_);
+    const size_t step =
+        head_rows(sums_.stride / sizeof(double), sum_count_ + job_.schema.head.spare_columns);
     for (size_t done = 0; done < count_; done += step) answer(done, std::min(step, count_ - done));
   }
   for (size_t r = 0; any_bad_ && r < count_; ++r) {
