@@ -211,6 +211,8 @@ void AtomicFile::overwrite(uint64_t offset, std::span<const std::byte> bytes) {
 
 uint64_t AtomicFile::size() const { return state_->written + state_->buffered; }
 
+bool AtomicFile::can_read_back() const { return !state_->through; }
+
 std::string AtomicFile::readable_path() {
   State& state = *state_;
   if (state.through) {

@@ -25,6 +25,8 @@ class AtomicFile {
   void overwrite(uint64_t offset, std::span<const std::byte> bytes);
   uint64_t size() const;
 
+  // False for an output that is written straight through.
+  bool can_read_back() const;
   // Flushes, and returns a path that reads the bytes so far while this object lives. A file that is
   // never committed thus serves as a spill file.
   std::string readable_path();

@@ -86,11 +86,10 @@ class FileSource final : public BlockSource {
     return file_.direct ? "pread+direct" : "pread+buffered";
   }
 
-  // Typical of flash. Measuring the device would cost more than a first prediction does.
   ReadCost cost() const override {
-    constexpr double kLatency = 80e-6;
-    const bool serial = file_.direct && !uses_rings();
-    return {.latency = kLatency, .per_read = serial ? kLatency : 5e-6, .bandwidth = 2e9};
+    ReadCost cost = kFlashCost;
+    if (file_.direct && !uses_rings()) cost.per_read = cost.latency;
+    return cost;
   }
 
   std::unique_ptr<ReadQueue> open_queue() override {

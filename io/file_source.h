@@ -14,6 +14,9 @@ enum class IoMode : uint8_t {
   kBuffered,  // through the page cache, which processes share
 };
 
+// Typical of flash. Measuring the device would cost more than a first prediction does.
+inline constexpr ReadCost kFlashCost{.latency = 80e-6, .per_read = 5e-6, .bandwidth = 2e9};
+
 // The io_uring rings of a context, made on first use and again in a forked child. Thread-safe.
 class RingPool;
 std::shared_ptr<RingPool> make_ring_pool();

@@ -25,7 +25,8 @@ std::vector<fs::path> module_folders() {
   std::error_code error;
   const fs::path file = fs::canonical(in_program ? "/proc/self/exe" : self->l_name, error);
   if (error) return {};
-  return {file.parent_path(), file.parent_path().parent_path() / "lib"};
+  const fs::path own = file.parent_path();
+  return {own, own / "lib", own.parent_path() / "lib"};
 }
 
 }  // namespace

@@ -4,7 +4,7 @@
 
 // A module is the shared library libdeepwood_NAME.so. It holds what needs a large or rare library,
 // so that nothing else pays to load that. It lies beside the program or library that loads it, in
-// ../lib from there, or in the folder that DEEPWOOD_MODULE_PATH names. It is never unloaded.
+// lib or ../lib from there, or in the folder that DEEPWOOD_MODULE_PATH names. It is never unloaded.
 namespace deepwood {
 
 // Throws kUnsupported, with `purpose` and what is missing, if the module, or a library that it
