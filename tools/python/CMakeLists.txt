@@ -7,6 +7,8 @@ set(package ${PROJECT_BINARY_DIR}/python/deepwood)
 
 file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
 nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
+# It sees NumPy's header differently from the others.
+set_source_files_properties(native/module.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 deepwood_expose_folder(_native)
 target_link_libraries(_native PRIVATE deepwood_api Python::NumPy)
 # Another copy of the library in the process must not stand in for this one.

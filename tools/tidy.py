@@ -1,0 +1,63 @@
+"""Runs clang-tidy on the given sources, through the units that a CMake build compiles them in."""
+
+import argparse
+import json
+import re
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+_INCLUDED = re.compile(r'^#include "(/.+)"', re.MULTILINE)
+_USING = re.compile(r"^\s*using \w*(::\w+)+;", re.MULTILINE)
+
+
+def _members(unit: Path) -> set[Path]:
+    if unit.parent.name != "Unity":
+        return {unit}
+    return {Path(path).resolve() for path in _INCLUDED.findall(unit.read_text())}
+
+
+def _alone(source: Path) -> list[str]:
+    """For a source that the build leaves out, such as one for another architecture."""
+    standard = "-std=c99" if source.suffix == ".c" else "-std=c++20"
+    target = ["--target=aarch64-linux-gnu"] if source.stem == "neon" else []
+    return [str(source), "--", standard, *target, "-I.", "-Isrc/api", '-DDEEPWOOD_VERSION=""']
+
+
+def _jobs(build: Path, sources: set[Path]) -> list[list[str]]:
+    commands = json.loads((build / "compile_commands.json").read_text())
+    jobs, left = [], set(sources)
+    for unit in dict.fromkeys(Path(command["file"]) for command in commands):
+        if members := _members(unit) & left:
+            left -= members
+            jobs.append(["-p", str(build), str(unit)])
+    jobs += [_alone(source) for source in sorted(left)]
+    # This check sees only the file that clang-tidy is given, and none that a unit includes.
+    using = [source for source in sorted(sources - left) if _USING.search(source.read_text())]
+    return jobs + [["--checks=-*,misc-unused-using-decls", *_alone(source)] for source in using]
+
+
+def _passes(job: list[str]) -> bool:
+    command = ["clang-tidy", "--quiet", "--config-file=.clang-tidy", *job]
+    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    if done.returncode:
+        print(" ".join(command), done.stdout, sep="\n", flush=True)
+    return done.returncode == 0
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("-j", type=int, default=1, help="how many to run at a time")
+    parser.add_argument("build", type=Path)
+    parser.add_argument("sources", type=Path, nargs="+")
+    options = parser.parse_args()
+    jobs = _jobs(options.build, {source.resolve() for source in options.sources})
+    with ThreadPoolExecutor(options.j) as pool:
+        failures = list(pool.map(_passes, jobs)).count(False)
+    print(f"clang-tidy: {len(options.sources)} sources in {len(jobs)} runs, {failures} failed")
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
