@@ -20,7 +20,8 @@ namespace {
 // Whether the model sees only the float32 of each number, so that a batch can store just that.
 bool rounds_all_input(const Schema& schema) {
   return schema.keys == Precision::kFloat32 && schema.raw_columns.empty() &&
-         std::isnan(schema.input.missing_marker) && schema.input.tiny == 0 &&
+         schema.transforms.empty() && std::isnan(schema.input.missing_marker) &&
+         schema.input.tiny == 0 &&
          std::ranges::count(schema.columns, Coding::kValues, &Column::coding) == 0;
 }
 
