@@ -101,6 +101,7 @@ bool FeatureProgram::run(const Binding& binding, size_t first, size_t count, con
     KeyWriter<Key> writer(*state_, *binding.options_, first, count, block,
                           reinterpret_cast<double*>(scratch), bad);
     if (const auto* matrix = std::get_if<Matrix>(&binding.rows_->data)) {
+      if (matrix->on_device) fail(ErrorKind::kInvalidArgument, "this needs rows in host memory");
       writer.add(*matrix);
     } else if (const auto* sparse = std::get_if<SparseMatrix>(&binding.rows_->data)) {
       writer.add(*sparse);

@@ -43,6 +43,7 @@ struct Matrix {
   size_t columns = 0;
   ptrdiff_t row_stride = 0;  // both in bytes
   ptrdiff_t column_stride = 0;
+  bool on_device = false;  // `data` is in a CUDA device's memory; only Model::predict takes that
 };
 
 // Compressed sparse rows, whose columns are the model's, in order.
