@@ -6,11 +6,11 @@
 namespace deepwood {
 namespace {
 
-constexpr std::string_view kPurpose = "one tree of the model";
+constexpr std::string_view kTreePurpose = "one tree of the model";
 
 template <class T>
 void append(std::vector<T>& values, T value, Budget& budget, Reservation& memory) {
-  resize_charged(values, values.size() + 1, budget, memory, kPurpose);
+  resize_charged(values, values.size() + 1, budget, memory, kTreePurpose);
   values.back() = value;
 }
 
@@ -21,7 +21,7 @@ SourceTree& TreeDraft::start(size_t nodes) {
   tree_.categories.clear();
   tree_.values.clear();
   tree_.columns.clear();
-  resize_charged(tree_.nodes, nodes, builder_.budget(), nodes_memory_, kPurpose);
+  resize_charged(tree_.nodes, nodes, builder_.budget(), nodes_memory_, kTreePurpose);
   return tree_;
 }
 

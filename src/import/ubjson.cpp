@@ -54,7 +54,7 @@ struct ByteIterator {
   Window* window;
 };
 
-struct Handler {
+struct UbjsonHandler {
   bool null() { return sizeless(JsonType::kNull, 0); }
   bool boolean(bool value) { return sizeless(JsonType::kBoolean, value ? 1 : 0); }
   bool number_integer(int64_t value) { return number(static_cast<double>(value)); }
@@ -100,7 +100,7 @@ struct Handler {
 
 void read_ubjson(ModelFile& file, JsonCollector& collector) {
   Window window(file, collector);
-  Handler handler{collector, window};
+  UbjsonHandler handler{collector, window};
   const ByteIterator bytes{&window};
   if (nlohmann::json::sax_parse(bytes, bytes, &handler, nlohmann::json::input_format_t::ubjson) ||
       collector.stopped_at()) {

@@ -21,6 +21,7 @@ constexpr double flawed(Flaw flaw) {
   return std::bit_cast<double>(kQuietNanBits | static_cast<uint64_t>(flaw));
 }
 constexpr Flaw flaw_of(double nan) { return static_cast<Flaw>(std::bit_cast<uint64_t>(nan) & 7); }
+inline constexpr double kMissingValue = flawed(Flaw::kMissing);
 
 // Applies one column's Coding. Thread-safe; the column must outlive it.
 class Coder {

@@ -11,12 +11,10 @@
 namespace deepwood {
 namespace {
 
-constexpr double kMissing = flawed(Flaw::kMissing);
-
 void decode_text(const Decoding& column, size_t first, size_t count, double* out) {
   for (size_t i = 0; i < count; ++i) {
     const std::optional<std::string_view> text = text_at(column.view, first + i);
-    out[i] = text ? column.coder.from_text(*text) : kMissing;
+    out[i] = text ? column.coder.from_text(*text) : kMissingValue;
   }
 }
 
@@ -48,7 +46,7 @@ void decode_positions(const Decoding& column, size_t first, size_t count, double
       if (position < decoded.size()) [[likely]] {
         value = decoded[position];
       } else if (position >= view.dictionary_size) {
-        value = positions[i] < 0 ? kMissing : flawed(Flaw::kBadPosition);
+        value = positions[i] < 0 ? kMissingValue : flawed(Flaw::kBadPosition);
       } else if (view.holds_codes) {
         value = static_cast<double>(position);
       } else {
@@ -56,7 +54,7 @@ void decode_positions(const Decoding& column, size_t first, size_t count, double
       }
     }
   }
-  mark_invalid(view, first, count, kMissing, out);
+  mark_invalid(view, first, count, kMissingValue, out);
 }
 
 }  // namespace
@@ -70,13 +68,13 @@ void Decoding::decode(size_t first, size_t count, double* out) const {
   if (view.dictionary != nullptr) return decode_positions(*this, first, count, out);
   if (!is_plain()) return look_up(first, count, out);
   read_numbers(view, first, count, integers_as_float, out);
-  mark_invalid(view, first, count, kMissing, out);
+  mark_invalid(view, first, count, kMissingValue, out);
 }
 
 void Decoding::look_up(size_t first, size_t count, double* out) const {
   if (is_text(view.type)) return decode_text(*this, first, count, out);
   look_numbers_up(*this, first, count, out);
-  mark_invalid(view, first, count, kMissing, out);
+  mark_invalid(view, first, count, kMissingValue, out);
 }
 
 std::string Decoding::explain(Flaw flaw, size_t row) const {

@@ -15,8 +15,6 @@ namespace {
 template <class T>
 using Run = std::array<T, FeatureProgram::kMaxRun>;
 
-constexpr double kMissing = flawed(Flaw::kMissing);
-
 // A full exponent carries into the sign. Unlike std::isnan, this is vectorised for any instruction
 // set; only infinity gives a false alarm.
 bool any_nan(const double* values, size_t count) {
@@ -109,7 +107,7 @@ void KeyWriter<Key>::settle_flaws(const UsedColumn& used, const Decoding& input,
   for (size_t row = 0; row < count_; ++row) {
     if (!std::isnan(values[row])) continue;
     const Flaw flaw = flaw_of(values[row]);
-    values[row] = kMissing;
+    values[row] = kMissingValue;
     if (flaw == Flaw::kMissing && used.coder.coding() != Coding::kHash) continue;
     if (flaw == Flaw::kUnseen) {
       ++unseen;
@@ -133,7 +131,7 @@ void KeyWriter<Key>::apply_rules(const UsedColumn& used, const KeyRules& rules, 
     const Real tiny = rules.tiny != 0 ? from_key(static_cast<Key>(rules.tiny)) : -1;
     for (size_t row = 0; row < count_; ++row) {
       const auto value = static_cast<Real>(values[row]);
-      values[row] = value == marker ? kMissing : std::abs(value) <= tiny ? 0 : values[row];
+      values[row] = value == marker ? kMissingValue : std::abs(value) <= tiny ? 0 : values[row];
     }
   }
   if (!rules.refuse_missing && !rules.refuse_infinity) return;

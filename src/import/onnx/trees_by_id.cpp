@@ -76,9 +76,9 @@ class TreeIds {
   std::optional<uint32_t> next_;
 };
 
-class Reader {
+class ReaderById {
  public:
-  Reader(const OnnxNode& ensemble, const std::string& prefix, size_t targets)
+  ReaderById(const OnnxNode& ensemble, const std::string& prefix, size_t targets)
       : ensemble_(ensemble), prefix_(prefix), targets_(targets) {}
 
   void read(OnnxTreeConverter& converter) {
@@ -103,7 +103,7 @@ class Reader {
     uint32_t tree;
     uint32_t node;
     uint32_t position;
-    auto operator<=>(const Name&) const = default;
+    auto operator<=>(const Name&) const = default;  // NOLINT(modernize-use-nullptr)
   };
   struct Weight {
     uint32_t position;  // of its leaf
@@ -217,7 +217,7 @@ class Reader {
 void read_trees_by_id(const OnnxNode& ensemble, std::string_view prefix, size_t targets,
                       OnnxTreeConverter& converter) {
   note_members(ensemble, converter);
-  Reader(ensemble, std::string(prefix), targets).read(converter);
+  ReaderById(ensemble, std::string(prefix), targets).read(converter);
 }
 
 }  // namespace deepwood

@@ -92,9 +92,9 @@ bool survey(const OnnxNode& ensemble, std::span<const uint32_t> roots,
   return in_order;
 }
 
-class Reader {
+class ReaderByRoot {
  public:
-  Reader(const OnnxNode& ensemble, size_t targets)
+  ReaderByRoot(const OnnxNode& ensemble, size_t targets)
       : targets_(targets),
         splits_(ensemble),
         leaf_targets_(ensemble.list("leaf_targetids")),
@@ -166,7 +166,7 @@ void read_trees_by_root(const OnnxNode& ensemble, size_t targets, OnnxTreeConver
     roots.push_back(list.index(kIndexLimit));
   }
   const bool in_order = survey(ensemble, roots, converter);
-  Reader reader(ensemble, targets);
+  ReaderByRoot reader(ensemble, targets);
   if (!in_order) return reader.read(roots, kIndexLimit, converter);
   for (size_t tree = 0; tree < roots.size(); ++tree) {
     const uint32_t end = tree + 1 < roots.size() ? roots[tree + 1] : kIndexLimit;

@@ -18,7 +18,12 @@ PROPERTY = "python"
 METHODS = ("predict", "predict_proba", "decision_function", "score_samples")
 
 # By the C API's number for the type.
-_LABEL_PARSERS: list[Callable[[str], Any]] = [int, float, str, lambda text: text.lower() in ("true", "1")]
+_LABEL_PARSERS: list[Callable[[str], Any]] = [
+    int,
+    float,
+    str,
+    lambda text: text.lower() in ("true", "1"),
+]
 
 
 class Recipe(NamedTuple):
