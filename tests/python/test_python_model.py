@@ -111,6 +111,8 @@ def test_a_forked_child_can_predict(original, path):
 def test_ctrl_c_ends_a_long_call_that_released_the_gil(original, path):
     model = deepwood.open(path, threads=1)
     endless = np.broadcast_to(X[0], (100_000_000, 5))
+    # A shell starts a background job with the signal ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     # The timer's thread can run only if the call releases the GIL.
     threading.Timer(0.1, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
