@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "layout/format/bytes.h"
 #include "layout/model/tree.h"
 
 // The arithmetic of leaves, for every kernel.
@@ -16,14 +17,14 @@ template <class Function>
 }
 
 // What a leaf adds to a sum of that precision.
-[[gnu::always_inline]] inline double weighted(double value, double weight, Precision precision) {
+DEEPWOOD_ANYWHERE double weighted(double value, double weight, Precision precision) {
   if (precision == Precision::kFloat64) return value * weight;
   return static_cast<float>(value) * static_cast<float>(weight);
 }
 
 // Before the tree's weight.
 template <class Terms>
-[[gnu::always_inline]] inline double linear_value(const Terms& terms, const double* raw) {
+DEEPWOOD_ANYWHERE double linear_value(const Terms& terms, const double* raw) {
   double value = terms[1].value;
   bool missing = false;
   for (size_t i = 2; i < terms.size(); ++i) {
