@@ -183,7 +183,12 @@ void Fetcher::fetch(std::span<Extent> extents, const Deliver& deliver) {
   if (!std::ranges::is_sorted(extents, {}, &Extent::offset)) {
     std::ranges::sort(extents, {}, &Extent::offset);
   }
-  Sweep(source_, staging_, counters_, extents).run(deliver);
+  try {
+    Sweep(source_, staging_, counters_, extents).run(deliver);
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::kDamaged) source_.forget();
+    throw;
+  }
 }
 
 }  // namespace deepwood

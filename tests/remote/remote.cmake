@@ -1,0 +1,5 @@
+if(TARGET deepwood_http)
+  pkg_check_modules(curl REQUIRED IMPORTED_TARGET libcurl)
+  deepwood_test(remote deepwood_io PkgConfig::curl)
+  target_sources(test_remote PRIVATE ${PROJECT_SOURCE_DIR}/io/http/address.cpp)
+endif()
