@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "io/base/size.h"
+#include "io/open_source.h"
 #include "src/engine/planner.h"
 #include "src/engine/scoring.h"
 #include "src/engine/stored_plan.h"
@@ -59,7 +60,7 @@ Model::Model(std::shared_ptr<Context> context, std::unique_ptr<BlockSource> sour
 }
 
 Model::Model(std::shared_ptr<Context> context, const std::string& path)  // NOLINT(performance-*)
-    : Model(context, open_file_source(path, context->io, context->rings)) {}
+    : Model(context, open_source(path, context->io, context->rings)) {}
 
 Model::~Model() = default;
 

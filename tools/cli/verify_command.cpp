@@ -1,5 +1,6 @@
 #include <memory>
 
+#include "io/open_source.h"
 #include "src/engine/model.h"
 #include "src/rows/files/printable.h"
 #include "tools/cli/commands.h"
@@ -22,7 +23,7 @@ void VerifyCommand::run() const {
     ProgressBar bar("verifying");
     opened.verify([&](double share) { bar.show(share); });
   }
-  print_output(printable(model) + ": ok\n");
+  print_output(printable(location_name(model)) + ": ok\n");
 }
 
 }  // namespace

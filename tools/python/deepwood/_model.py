@@ -21,6 +21,7 @@ from ._options import (
     Size,
     Unknown,
     choose,
+    encode_path,
     existing_path,
 )
 
@@ -57,9 +58,12 @@ class Model:
     """
 
     def __init__(self, path: Path, context: Context) -> None:
-        self.path = os.path.abspath(os.fsdecode(path))
+        remote = _native.is_remote(encode_path(path))
+        self.path = os.fsdecode(path) if remote else os.path.abspath(os.fsdecode(path))
         self.context = context
-        self._native = _native.Model(context._native, existing_path(path))
+        self._native = _native.Model(
+            context._native, encode_path(path) if remote else existing_path(path)
+        )
         names = self._native.column_names()
         self.n_features_in_ = len(names)
         self._names = names if any(names) else []
@@ -160,7 +164,8 @@ class Model:
         return Model, (self.path, self.context)
 
     def __repr__(self) -> str:
-        return f"deepwood.open({self.path!r}, context={self.context!r})"
+        name = os.fsdecode(_native.location_name(encode_path(self.path)))
+        return f"deepwood.open({name!r}, context={self.context!r})"
 
     def _bind(self, recipe: _interface.Recipe) -> Method:
         return Method(self._native, self._names, recipe)
@@ -185,7 +190,7 @@ def open(
     device: Literal["auto", "cpu"] = "auto",
     context: Context | None = None,
 ) -> Model:
-    """Opens a .wood file, which reads only its first blocks.
+    """Opens a .wood file by its path, or its https:// or s3:// URL, which reads only its first blocks.
 
     `memory`, `threads` and `io` are those of a Context that the model gets to itself. To share one
     between models, pass it as `context` instead.

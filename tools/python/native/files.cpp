@@ -1,5 +1,6 @@
 #include "io/atomic_file.h"
 #include "io/base/size.h"
+#include "io/open_source.h"
 #include "src/api/boundary.h"
 #include "tools/python/native/binding.h"
 
@@ -11,6 +12,11 @@ void bind_files(nb::module_& module) {
     size_t bytes = 0;
     check(api::guarded([&] { bytes = parse_size(text); }));
     return bytes;
+  });
+
+  module.def("is_remote", [](const nb::bytes& location) { return is_remote(location.c_str()); });
+  module.def("location_name", [](const nb::bytes& location) {
+    return nb::bytes(location_name(location.c_str()).c_str());
   });
 
   nb::class_<AtomicFile>(module, "AtomicFile")
