@@ -190,7 +190,7 @@ def open(
     device: Literal["auto", "cpu"] = "auto",
     context: Context | None = None,
 ) -> Model:
-    """Opens a .wood file by its path, or its https:// or s3:// URL, which reads only its first blocks.
+    """Opens a .wood file, by path or URL, which reads only its first blocks.
 
     `memory`, `threads` and `io` are those of a Context that the model gets to itself. To share one
     between models, pass it as `context` instead.
