@@ -23,6 +23,7 @@ foreach(member ${members})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/deepwood/${member} ${package}/${member} SYMBOLIC)
 endforeach()
 file(CREATE_LINK ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/deepwood ${package}/bin/deepwood SYMBOLIC)
+file(CREATE_LINK ${CMAKE_LIBRARY_OUTPUT_DIRECTORY} ${package}/lib SYMBOLIC)
 
 add_custom_target(python_package)
 add_dependencies(python_package _native deepwood_cli)
