@@ -1,4 +1,5 @@
 add_subdirectory(rows)
 add_subdirectory(engine)
+add_subdirectory(query)
 add_subdirectory(import)
 add_subdirectory(api)

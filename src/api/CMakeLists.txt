@@ -1,7 +1,7 @@
 find_package(nlohmann_json REQUIRED)
 
 deepwood_layer(api
-  BELOW deepwood_engine deepwood_import deepwood_rows
+  BELOW deepwood_engine deepwood_import deepwood_query deepwood_rows
   USES nlohmann_json::nlohmann_json)
 
 # libdeepwood, which exports the C API and nothing else.

@@ -259,6 +259,24 @@ DW_API dw_status dw_predict_row(const dw_model* model, const double* row, size_t
 DW_API dw_status dw_predict_row_float(const dw_model* model, const float* row, size_t columns,
                                       dw_output output, double* answers, size_t capacity);
 
+/* ---- Queries. docs/queries.md is their manual. ---- */
+
+/* What a column may be, ends included. From -INFINITY to INFINITY is unknown: any value, any
+ * category, or none. Two NaNs are a missing value. */
+typedef struct dw_range {
+  size_t column;
+  const double* low;
+  const double* high;
+  int32_t per_row;  /* both point to a number for each row, instead of one for all */
+  int32_t relative; /* they are added to the row's own value */
+} dw_range;
+
+/* Limits of the score or margin while those columns lie anywhere in their ranges and the others are
+ * as in the row. As dw_predict, but each number becomes two: its lower limit, then its upper. */
+DW_API dw_status dw_bounds(const dw_model* model, const dw_rows* rows, const dw_range* ranges,
+                           size_t range_count, const dw_predict_options* options, void* answers,
+                           size_t capacity);
+
 /* ---- Packing ---- */
 
 /* Packs one or more models into a .wood file. One thread at a time. */

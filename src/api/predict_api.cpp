@@ -1,8 +1,10 @@
 #include <mutex>
 #include <string>
+#include <vector>
 
 #include "src/api/caller_rows.h"
 #include "src/api/model_handle.h"
+#include "src/query/bounds.h"
 
 using namespace deepwood;
 using namespace deepwood::api;
@@ -29,6 +31,44 @@ const double* checked_offsets(const dw_predict_options& options, size_t rows, co
   return non_null(options.offsets, "offsets");
 }
 
+// A caller's rows and options, checked.
+class Call {
+ public:
+  Call(const Model& model, const dw_rows* rows, const dw_predict_options* options)
+      : input_(rows), given_(read_sized(options, "options")) {
+    check_choice(given_.answer_type, DW_FLOAT32, "answer_type");
+    request_.output = to_output(given_.output);
+    request_.answer_type =
+        given_.answer_type == DW_FLOAT32 ? Precision::kFloat32 : Precision::kFloat64;
+    request_.offsets = checked_offsets(given_, input_.get().count, model);
+    request_.chunk_rows = given_.chunk_rows;
+    request_.rows.unknown = to_unknown(given_.unknown);
+    if (given_.on_bad_row != nullptr) {
+      request_.rows.on_bad_row = [this](size_t row, std::string_view reason) {
+        const std::string terminated(reason);
+        const std::lock_guard lock(reporting_);
+        given_.on_bad_row(given_.user, row, terminated.c_str());
+      };
+    }
+    if (given_.cancelled != nullptr) {
+      request_.cancelled = [this] { return given_.cancelled(given_.user) != 0; };
+    }
+  }
+
+  const Rows& rows() const { return input_.get(); }
+  Output output() const { return request_.output; }
+  const Request& into(void* answers, size_t capacity, size_t width) {
+    request_.answers = checked_answers(answers, capacity, rows().count, width);
+    return request_;
+  }
+
+ private:
+  CallerRows input_;
+  dw_predict_options given_;
+  std::mutex reporting_;
+  Request request_;
+};
+
 template <class Real>
 dw_status predict_row(const dw_model* model, const Real* row, size_t columns, dw_output output,
                       double* answers, size_t capacity) {
@@ -46,31 +86,27 @@ dw_status predict_row(const dw_model* model, const Real* row, size_t columns, dw
 dw_status dw_predict(const dw_model* model, const dw_rows* rows, const dw_predict_options* options,
                      void* answers, size_t capacity) {
   return with_model(model, [&](const Model& m) {
-    const CallerRows input(rows);
-    const size_t count = input.get().count;
-    const dw_predict_options given = read_sized(options, "options");
-    check_choice(given.answer_type, DW_FLOAT32, "answer_type");
+    Call call(m, rows, options);
+    m.predict(call.rows(), call.into(answers, capacity, m.width(call.output())));
+  });
+}
 
-    Request request;
-    request.output = to_output(given.output);
-    request.answers = checked_answers(answers, capacity, count, m.width(request.output));
-    request.answer_type =
-        given.answer_type == DW_FLOAT32 ? Precision::kFloat32 : Precision::kFloat64;
-    request.offsets = checked_offsets(given, count, m);
-    request.chunk_rows = given.chunk_rows;
-    request.rows.unknown = to_unknown(given.unknown);
-    std::mutex reporting;
-    if (given.on_bad_row != nullptr) {
-      request.rows.on_bad_row = [&](size_t row, std::string_view reason) {
-        const std::string terminated(reason);
-        const std::lock_guard lock(reporting);
-        given.on_bad_row(given.user, row, terminated.c_str());
-      };
+dw_status dw_bounds(const dw_model* model, const dw_rows* rows, const dw_range* ranges,
+                    size_t range_count, const dw_predict_options* options, void* answers,
+                    size_t capacity) {
+  return with_model(model, [&](const Model& m) {
+    Call call(m, rows, options);
+    std::vector<Range> checked;
+    for (size_t i = 0; i < range_count; ++i) {
+      const dw_range& range = non_null(ranges, "ranges")[i];
+      const size_t stride = range.per_row != 0 ? 1 : 0;
+      checked.push_back({static_cast<uint32_t>(std::min<size_t>(range.column, UINT32_MAX)),
+                         range.relative != 0,
+                         {non_null(range.low, "low"), stride},
+                         {non_null(range.high, "high"), stride}});
     }
-    if (given.cancelled != nullptr) {
-      request.cancelled = [&] { return given.cancelled(given.user) != 0; };
-    }
-    m.predict(input.get(), request);
+    const Bounds bounds(m, checked, call.output());
+    bounds.run(call.rows(), call.into(answers, capacity, bounds.width()));
   });
 }
 

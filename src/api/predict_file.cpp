@@ -1,50 +1,29 @@
 #include "src/api/predict_file.h"
 
 #include <algorithm>
+#include <charconv>
 #include <utility>
 #include <vector>
 
 #include "io/base/error.h"
 #include "io/base/size.h"
+#include "src/query/bounds.h"
 #include "src/rows/column_names.h"
 #include "src/rows/files/answer_writer.h"
 #include "src/rows/files/charged_array.h"
 #include "src/rows/files/output_stream.h"
+#include "src/rows/text.h"
 
 namespace deepwood {
 namespace {
 
-AnswerShape shape_of(const Model& model, Output output) {
-  const Schema& schema = model.schema();
-  const std::vector<Target>& targets = schema.head.targets;
+// What is asked of each batch of a file.
+struct FileTask {
+  const Schema& schema;  // these two read the rows
+  const FeatureProgram& features;
   AnswerShape shape;
-  shape.width = model.width(output);
-  switch (output) {
-    case Output::kScore:
-    case Output::kMargin:
-      shape.stem = output == Output::kScore ? "score" : "margin";
-      shape.type = schema.head.arithmetic;
-      if (targets.size() == 1 && targets[0].labels.size() == shape.width) {
-        shape.suffixes = targets[0].labels;
-      }
-      break;
-    case Output::kLabel:
-      shape.stem = "label";
-      shape.targets = targets;
-      break;
-    case Output::kLeaf:
-      shape.stem = "leaf";
-      shape.whole_numbers = true;
-      break;
-    case Output::kPerTree:
-      shape.stem = "tree";
-      if (std::ranges::count(schema.forests, Precision::kFloat64, &Forest::sum) == 0) {
-        shape.type = Precision::kFloat32;
-      }
-      break;
-  }
-  return shape;
-}
+  std::function<void(const RowBatch&, const Request&)> answer;
+};
 
 size_t answer_bytes(const AnswerShape& shape) {
   return shape.width * (shape.type == Precision::kFloat32 ? sizeof(float) : sizeof(double));
@@ -102,19 +81,116 @@ void throw_first(const RowReader& reader, const BadRows& bad) {
   throw Error(ErrorKind::kBadRows, reader.describe(row, reason));
 }
 
-void report_unseen(const Model& model, const std::vector<uint64_t>& before,
+void report_unseen(const FeatureProgram& features, const std::vector<uint64_t>& before,
                    const ReadSetting& setting) {
-  const std::vector<uint64_t> after = model.features().unseen_counts();
+  const std::vector<uint64_t> after = features.unseen_counts();
   for (size_t column = 0; column < after.size(); ++column) {
     const uint64_t count = after[column] - before[column];
     if (count == 0) continue;
     setting.notify(fmt::format("{}: {} row{} a category that training never saw",
-                               describe_column(model.schema(), column), count,
+                               describe_column(setting.schema, column), count,
                                count == 1 ? " has" : "s have"));
   }
 }
 
+void answer_file(const Model& model, const FileRequest& request, const FileTask& task) {
+  Context& context = model.context();
+  const AnswerShape& shape = task.shape;
+  refuse_overwriting(request.output, request.input);
+  const ReadSetting setting{task.schema, context.budget, context.threads, request.read,
+                            plan_batches(model, request, shape)};
+  const auto writer =
+      open_answers(request.output, shape,
+                   {request.read.keep, request.allows_bad_rows, request.verbatim}, context.budget);
+  const auto reader = open_rows(request.input, setting);
+  const ChargedArray<std::byte> answers(context.budget, reader->capacity() * answer_bytes(shape));
+  const Reservation reasons = context.budget.reserve(
+      request.allows_bad_rows ? reader->capacity() * BadRows::kEntryBytes : 0, "bad rows' reasons");
+
+  BadRows bad(request.allows_bad_rows);
+  Request call;
+  call.output = request.answers;
+  call.answers = answers.data();
+  call.answer_type = shape.type;
+  call.rows.unknown = request.unknown;
+  call.rows.on_bad_row = [&](size_t row, std::string_view reason) { bad.add(row, reason); };
+
+  const std::vector<uint64_t> unseen = task.features.unseen_counts();
+  uint64_t rows = 0;
+  uint64_t bad_rows = 0;
+  for (;; bad.clear()) {
+    const RowBatch batch = reader->next(bad);
+    if (batch.rows.count == 0) break;
+    throw_first(*reader, bad);
+    rows += batch.rows.count;
+    call.offsets = batch.offsets;
+    call.rows_to_come = estimate_rows_to_come(rows, reader->share_done());
+    task.answer(batch, call);
+    throw_first(*reader, bad);
+    writer->write(batch, answers.data(), bad);
+    bad_rows += bad.reasons().size();
+    if (!writer->gives_reasons()) {
+      for (const auto& [row, reason] : bad.reasons()) setting.notify(reader->describe(row, reason));
+    }
+    if (request.on_progress) request.on_progress(rows, reader->share_done());
+  }
+  writer->commit();
+  report_unseen(task.features, unseen, setting);
+  if (bad_rows > 0) setting.notify(fmt::format("{} of {} rows got no answer", bad_rows, rows));
+}
+
+// By its name, as the framework kept or rewrote it, or by its number from 1.
+uint32_t find_column(const Schema& schema, const std::string& text) {
+  std::string rewritten = text;
+  std::ranges::replace(rewritten, ' ', '_');
+  for (const std::string& name : {text, rewritten}) {
+    const auto found = std::ranges::find(schema.columns, name, &Column::name);
+    if (found != schema.columns.end() && !name.empty()) return found - schema.columns.begin();
+  }
+  uint32_t number = 0;
+  const char* const end = text.data() + text.size();
+  if (std::from_chars(text.data(), end, number).ptr != end || number - 1 >= schema.columns.size()) {
+    fail(ErrorKind::kInvalidArgument,
+         "the model has no column {}; give a name that `deepwood inspect` lists, or a number from "
+         "1 to {}",
+         quoted_text(text), schema.columns.size());
+  }
+  return number - 1;
+}
+
 }  // namespace
+
+AnswerShape shape_of(const Model& model, Output output) {
+  const Schema& schema = model.schema();
+  const std::vector<Target>& targets = schema.head.targets;
+  AnswerShape shape;
+  shape.width = model.width(output);
+  switch (output) {
+    case Output::kScore:
+    case Output::kMargin:
+      shape.stem = output == Output::kScore ? "score" : "margin";
+      shape.type = schema.head.arithmetic;
+      if (targets.size() == 1 && targets[0].labels.size() == shape.width) {
+        shape.suffixes = targets[0].labels;
+      }
+      break;
+    case Output::kLabel:
+      shape.stem = "label";
+      shape.targets = targets;
+      break;
+    case Output::kLeaf:
+      shape.stem = "leaf";
+      shape.whole_numbers = true;
+      break;
+    case Output::kPerTree:
+      shape.stem = "tree";
+      if (std::ranges::count(schema.forests, Precision::kFloat64, &Forest::sum) == 0) {
+        shape.type = Precision::kFloat32;
+      }
+      break;
+  }
+  return shape;
+}
 
 size_t least_file_memory(const Model& model, Output output) {
   const size_t row = answer_bytes(shape_of(model, output)) + BadRows::kEntryBytes;
@@ -134,50 +210,51 @@ std::unique_ptr<Model> open_for_files(const std::string& path, const ContextOpti
 }
 
 void predict_file(const Model& model, const FileRequest& request) {
-  Context& context = model.context();
-  const AnswerShape shape = shape_of(model, request.answers);
   check_offsets(model, request.read);
-  refuse_overwriting(request.output, request.input);
-  const ReadSetting setting{model.schema(), context.budget, context.threads, request.read,
-                            plan_batches(model, request, shape)};
-  const auto writer =
-      open_answers(request.output, shape,
-                   {request.read.keep, request.allows_bad_rows, request.verbatim}, context.budget);
-  const auto reader = open_rows(request.input, setting);
-  const ChargedArray<std::byte> answers(context.budget, reader->capacity() * answer_bytes(shape));
-  const Reservation reasons = context.budget.reserve(
-      request.allows_bad_rows ? reader->capacity() * BadRows::kEntryBytes : 0, "bad rows' reasons");
+  answer_file(
+      model, request,
+      {model.schema(), model.features(), shape_of(model, request.answers),
+       [&](const RowBatch& batch, const Request& call) { model.predict(batch.rows, call); }});
+}
 
-  BadRows bad(request.allows_bad_rows);
-  Request call;
-  call.output = request.answers;
-  call.answers = answers.data();
-  call.answer_type = shape.type;
-  call.rows.unknown = request.unknown;
-  call.rows.on_bad_row = [&](size_t row, std::string_view reason) { bad.add(row, reason); };
-
-  const std::vector<uint64_t> unseen = model.features().unseen_counts();
-  uint64_t rows = 0;
-  uint64_t bad_rows = 0;
-  for (;; bad.clear()) {
-    const RowBatch batch = reader->next(bad);
-    if (batch.rows.count == 0) break;
-    throw_first(*reader, bad);
-    rows += batch.rows.count;
-    call.offsets = batch.offsets;
-    call.rows_to_come = estimate_rows_to_come(rows, reader->share_done());
-    model.predict(batch.rows, call);
-    throw_first(*reader, bad);
-    writer->write(batch, answers.data(), bad);
-    bad_rows += bad.reasons().size();
-    if (!writer->gives_reasons()) {
-      for (const auto& [row, reason] : bad.reasons()) setting.notify(reader->describe(row, reason));
-    }
-    if (request.on_progress) request.on_progress(rows, reader->share_done());
+void bound_file(const Model& model, FileRequest request, std::span<const FileRange> given) {
+  // The reader takes the ends that differ from row to row as it would take offsets.
+  if (!request.read.offsets.empty()) {
+    fail(ErrorKind::kInvalidArgument, "the bounds of a file take no offsets");
   }
-  writer->commit();
-  report_unseen(model, unseen, setting);
-  if (bad_rows > 0) setting.notify(fmt::format("{} of {} rows got no answer", bad_rows, rows));
+  std::vector<Range> ranges(given.size());
+  std::vector<RangeEnd*> varying;
+  const auto take = [&](const FileRange::End& end, RangeEnd& into) {
+    into.values = std::get_if<double>(&end);
+    if (into.values != nullptr) return;
+    request.read.offsets.push_back(std::get<std::string>(end));
+    varying.push_back(&into);
+  };
+  for (size_t i = 0; i < given.size(); ++i) {
+    ranges[i].column = find_column(model.schema(), given[i].column);
+    ranges[i].relative = given[i].relative;
+    take(given[i].low, ranges[i].low);
+    take(given[i].high, ranges[i].high);
+  }
+  const Bounds bounds(model, ranges, request.answers);
+
+  AnswerShape shape = shape_of(model, request.answers);
+  std::vector<std::string> names;
+  for (size_t i = 0; i < shape.width; ++i) {
+    const std::string own = shape.suffixes.empty() ? std::to_string(i) : shape.suffixes[i];
+    for (const char* side : {"lower", "upper"}) {
+      names.push_back(shape.width == 1 ? side : own + "_" + side);
+    }
+  }
+  shape.width = names.size();
+  shape.suffixes = names;
+  const auto answer = [&](const RowBatch& batch, Request call) {
+    for (size_t i = 0; i < varying.size(); ++i) *varying[i] = {batch.offsets + i, varying.size()};
+    call.offsets = nullptr;
+    bounds.run(batch.rows, call);
+  };
+  answer_file(model, request,
+              {bounds.program().schema(), bounds.program().features(), shape, answer});
 }
 
 SampleSource sample_from_file(std::string path, ReadOptions options, size_t memory) {

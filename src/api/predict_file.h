@@ -5,10 +5,13 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
+#include <variant>
 
 #include "src/api/pack.h"
 #include "src/engine/model.h"
+#include "src/rows/files/answer_writer.h"
 #include "src/rows/files/row_reader.h"
 
 // Files of rows, for the front ends. "-" is standard input or output.
@@ -36,6 +39,22 @@ std::unique_ptr<Model> open_for_files(const std::string& path, const ContextOpti
 // output file appears only if the whole job succeeds. What the user should know of the rows, such
 // as categories that training never saw, goes to ReadOptions::on_notice.
 void predict_file(const Model& model, const FileRequest& request);
+
+// As Range, with names for columns.
+struct FileRange {
+  using End = std::variant<double, std::string>;  // a number, or the file's column that holds one
+
+  std::string column;  // the model's: a name, or a number from 1
+  End low;
+  End high;
+  bool relative = false;
+};
+
+// As `predict_file`, but it writes the lower and upper limit of each score or margin.
+void bound_file(const Model& model, FileRequest request, std::span<const FileRange> ranges);
+
+// The form of that output's answers. It points into the model.
+AnswerShape shape_of(const Model& model, Output output);
 
 // What `predict_file` needs beside the model's own budget (see Summary).
 size_t least_file_memory(const Model& model, Output output);

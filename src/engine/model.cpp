@@ -117,6 +117,15 @@ void Model::predict(const Rows& rows, const Request& request) const {
   state.nanoseconds.fetch_add(spent.count(), std::memory_order_relaxed);
 }
 
+void Model::run_query(const char* kernel, size_t rows, const std::function<void()>& work) const {
+  const auto start = std::chrono::steady_clock::now();
+  naming(state_->name(), work);
+  const std::chrono::nanoseconds spent = std::chrono::steady_clock::now() - start;
+  state_->kernel.store(kernel, std::memory_order_relaxed);
+  state_->rows.fetch_add(rows, std::memory_order_relaxed);
+  state_->nanoseconds.fetch_add(spent.count(), std::memory_order_relaxed);
+}
+
 Stats Model::stats() const {
   const CellStore& store = state_->store;
   return {.rows = state_->rows,

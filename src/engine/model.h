@@ -46,6 +46,9 @@ class Model {
   size_t width(Output output) const;
 
   void predict(const Rows& rows, const Request& request) const;
+  // Runs `work`, which answers that many rows in a way of its own: its errors name the file, and
+  // the stats count it under `kernel`, a literal.
+  void run_query(const char* kernel, size_t rows, const std::function<void()>& work) const;
 
   Stats stats() const;
   Summary summary() const;

@@ -7,6 +7,7 @@ namespace deepwood::cli {
 
 void add_pack(Arguments& program);
 void add_predict(Arguments& program);
+void add_bounds(Arguments& program);
 void add_inspect(Arguments& program);
 void add_verify(Arguments& program);
 

@@ -68,6 +68,7 @@ int run(int argc, char** argv) {
 #else
   add_pack(parser);
   add_predict(parser);
+  add_bounds(parser);
   add_inspect(parser);
   add_verify(parser);
 #endif

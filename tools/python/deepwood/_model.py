@@ -24,6 +24,7 @@ from ._options import (
     encode_path,
     existing_path,
 )
+from ._queries import Queries
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -45,7 +46,7 @@ def _if_source_has_it(function: _Function) -> _Function:
     return cast(_Function, _OptionalMethod(function))
 
 
-class Model:
+class Model(Queries):
     """A packed model, as `deepwood.open` returns it. Threads and forked children may share it.
 
     Every method that answers takes these options:

@@ -51,6 +51,8 @@ class Predictor:
     def run(
         self, rows: Rows, offsets: Array | None, unknown: int, go_on: bool, /
     ) -> tuple[Array, list[tuple[int, bytes]]]: ...
+    # One that answers bounds. A range is its column, both ends, and whether they are relative.
+    def bounding(self, ranges: list[tuple[int, Array, Array, bool]], /) -> Predictor: ...
 
 class Packer:
     def __init__(

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 #include <string>
@@ -36,6 +37,44 @@ void doubles_to_integers(char* values, size_t count) {
   }
 }
 
+// The ranges of one call of `bounds`. Each is (column, low, high, relative), and its ends are one
+// number each, or one for each row.
+class Ranges {
+ public:
+  explicit Ranges(const nb::list& ranges) : kept_(ranges) {
+    for (const nb::handle range : ranges) {
+      PyArrayObject* low = as_array(range[1], 1);
+      PyArrayObject* high = as_array(range[2], 1);
+      for (PyArrayObject* end : {low, high}) {
+        if (!PyArray_ISCARRAY_RO(end) || number_type(end) != DW_FLOAT64) {
+          nb::raise_type_error("expected contiguous float64 ends");
+        }
+      }
+      const size_t count = std::min(PyArray_SIZE(low), PyArray_SIZE(high));
+      if (count != 1) rows_left_ = std::min(rows_left_, count);
+      next_.push_back({nb::cast<size_t>(range[0]), static_cast<const double*>(PyArray_DATA(low)),
+                       static_cast<const double*>(PyArray_DATA(high)), count != 1,
+                       nb::cast<bool>(range[3])});
+    }
+  }
+
+  std::vector<dw_range> take(size_t rows) {
+    if (rows > rows_left_) throw nb::index_error("there are more rows than ends of a range");
+    rows_left_ -= rows;
+    std::vector<dw_range> taken = next_;
+    for (dw_range& range : next_) {
+      range.low += range.per_row * rows;
+      range.high += range.per_row * rows;
+    }
+    return taken;
+  }
+
+ private:
+  nb::object kept_;
+  std::vector<dw_range> next_;
+  size_t rows_left_ = SIZE_MAX;
+};
+
 // One output of a model, as a NumPy array of the type and shape that the caller expects.
 class Predictor {
  public:
@@ -49,7 +88,7 @@ class Predictor {
     check(dw_model_width(model_, output, &width_));
     PyArrayObject* array = as_array(like, 1);
     const std::optional<dw_type> type = number_type(array);
-    bool suits = type == DW_FLOAT64 || type == DW_FLOAT32;
+    bool suits = type && (*type == DW_FLOAT64 || *type == DW_FLOAT32);
     if (output == DW_OUTPUT_LABEL) {
       suits = count_labels() == static_cast<size_t>(PyArray_SIZE(array)) &&
               (PyArray_ISOBJECT(array) || !PyDataType_REFCHK(PyArray_DESCR(array)));
@@ -103,6 +142,16 @@ class Predictor {
       bad_rows.append(nb::make_tuple(row, nb::bytes(reason.c_str())));
     }
     return nb::make_tuple(answers, bad_rows);
+  }
+
+  // For one call, whose batches take the ranges' ends in turn.
+  Predictor bounding(const nb::list& ranges) const {
+    if (complement_ || output_ > DW_OUTPUT_MARGIN) throw nb::value_error("no bounds for this form");
+    Predictor made = *this;
+    made.width_ *= 2;
+    made.dimensions_ = 2;
+    made.ranges_ = std::make_shared<Ranges>(ranges);
+    return made;
   }
 
  private:
@@ -160,8 +209,12 @@ class Predictor {
     const bool labels = output_ == DW_OUTPUT_LABEL;
     std::vector<double> positions(labels ? count : 0);
     void* into = positions.empty() ? static_cast<void*>(data) : positions.data();
+    const std::vector<dw_range> ranges =
+        ranges_ ? ranges_->take(rows.count) : std::vector<dw_range>();
     run_released([&] {
-      const dw_status status = dw_predict(model_, &rows, &options, into, count);
+      const dw_status status =
+          ranges_ ? dw_bounds(model_, &rows, ranges.data(), ranges.size(), &options, into, count)
+                  : dw_predict(model_, &rows, &options, into, count);
       if (status != DW_OK) return status;
       if (output_ == DW_OUTPUT_LEAF) doubles_to_integers(data, count);
       if (complement_ && answer_type_ == DW_FLOAT32) add_complements<float>(data, count);
@@ -182,6 +235,7 @@ class Predictor {
   size_t width_ = 0;
   int dimensions_ = 2;
   std::vector<size_t> first_labels_;  // by target, in `like_`
+  std::shared_ptr<Ranges> ranges_;
 };
 
 }  // namespace
@@ -189,6 +243,7 @@ class Predictor {
 void bind_predictor(nb::module_& module) {
   nb::class_<Predictor>(module, "Predictor")
       .def(nb::init<nb::handle, dw_output, nb::handle, bool, bool>())
+      .def("bounding", &Predictor::bounding)
       .def("quick", &Predictor::quick)
       .def("run", &Predictor::run, nb::arg(), nb::arg().none(), nb::arg(), nb::arg());
 }

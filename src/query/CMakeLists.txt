@@ -1,0 +1,1 @@
+deepwood_layer(query BELOW deepwood_engine)
