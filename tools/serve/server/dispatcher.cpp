@@ -1,0 +1,94 @@
+#include "tools/serve/server/dispatcher.h"
+
+#include <algorithm>
+#include <chrono>
+
+namespace deepwood::serve {
+namespace {
+
+constexpr size_t kSmallBody = size_t{16} << 10;
+constexpr size_t kMostBatchBytes = size_t{256} << 10;
+
+// A compressed body may be far larger than it seems.
+bool is_small(const HttpRequest& request) {
+  return request.body.size() <= kSmallBody && request.header("content-encoding").empty();
+}
+
+}  // namespace
+
+Dispatcher::Dispatcher(Service& service, size_t workers, size_t max_queue)
+    : service_(service), max_queue_(max_queue) {
+  for (size_t i = 0; i < workers; ++i) {
+    workers_.emplace_back([this] {
+      for (Tasks batch; !(batch = take_batch()).empty(); batch.clear()) run(batch);
+    });
+  }
+}
+
+Dispatcher::~Dispatcher() {
+  const std::lock_guard lock(mutex_);
+  stopping_ = true;
+  wanted_.notify_all();
+}
+
+void Dispatcher::submit(Tasks tasks) {
+  bool any_queued = false;
+  std::erase_if(tasks, [&](const std::shared_ptr<Task>& task) {
+    Exchange& exchange = task->exchange();
+    if (exchange.model->is_quick() && is_small(exchange.request)) return false;
+    if (enqueue(task)) return any_queued = true;
+    exchange.refuse(503, "the queue is full; try again");
+    task->done();
+    return true;
+  });
+  if (any_queued) wanted_.notify_one();
+  if (!tasks.empty()) run(tasks);
+}
+
+bool Dispatcher::enqueue(const std::shared_ptr<Task>& task) {
+  const std::lock_guard lock(mutex_);
+  if (queue_.size() >= max_queue_) return false;
+  queue_.push_back(task);
+  service_.counters().queued = queue_.size();
+  return true;
+}
+
+// The oldest request, and if it is small, the other small ones for its model.
+Dispatcher::Tasks Dispatcher::take_batch() {
+  std::unique_lock lock(mutex_);
+  wanted_.wait(lock, [&] { return stopping_ || !queue_.empty(); });
+  if (queue_.empty()) return {};
+  Tasks batch = {std::move(queue_.front())};
+  queue_.pop_front();
+  const Exchange& first = batch.front()->exchange();
+  if (is_small(first.request)) {
+    size_t bytes = 0;
+    std::erase_if(queue_, [&](const std::shared_ptr<Task>& task) {
+      const Exchange& other = task->exchange();
+      if (bytes > kMostBatchBytes || other.model != first.model || !is_small(other.request)) {
+        return false;
+      }
+      bytes += other.request.body.size();
+      batch.push_back(task);
+      return true;
+    });
+  }
+  service_.counters().queued = queue_.size();
+  if (!queue_.empty()) wanted_.notify_one();
+  return batch;
+}
+
+void Dispatcher::run(const Tasks& batch) const {
+  std::vector<Exchange*> exchanges;
+  for (const std::shared_ptr<Task>& task : batch) exchanges.push_back(&task->exchange());
+  const bool small = is_small(exchanges.front()->request);
+  const auto start = std::chrono::steady_clock::now();
+  service_.answer(exchanges);
+  const std::chrono::duration<double> spent = std::chrono::steady_clock::now() - start;
+  for (const std::shared_ptr<Task>& task : batch) {
+    if (small) task->exchange().model->note_seconds(spent.count() / std::ssize(batch));
+    task->done();
+  }
+}
+
+}  // namespace deepwood::serve
