@@ -282,6 +282,9 @@ DW_API dw_status dw_bounds(const dw_model* model, const dw_rows* rows, const dw_
 /* Packs one or more models into a .wood file. One thread at a time. */
 typedef struct dw_packer dw_packer;
 
+enum { DW_LAYOUT_AUTO = 0 /* the cheaper, by simulation */, DW_LAYOUT_BLOCKSET, DW_LAYOUT_TREX };
+enum { DW_FOR_LATENCY = 0 /* single rows */, DW_FOR_BATCH };
+
 typedef struct dw_pack_options {
   size_t size;
   size_t memory;       /* bytes; 0: a share of what the cgroup or host has free */
@@ -291,6 +294,8 @@ typedef struct dw_pack_options {
    * what it points to must stay until the packer is freed. */
   const dw_rows* sample;
   const char* sample_file; /* or the path of such rows: CSV, LibSVM or .npy */
+  uint32_t layout;         /* a DW_LAYOUT_ value */
+  uint32_t workload;       /* a DW_FOR_ value: what the layout should suit */
 } dw_pack_options;
 
 enum { DW_BEST_ITERATION = 0 /* all, if the model names no best one */, DW_ALL_ITERATIONS = -1 };

@@ -62,6 +62,8 @@ class Packer:
         block_size: int,
         compress: bool,
         sample: Rows | bytes | None,
+        layout: int,
+        workload: int,
         /,
     ) -> None: ...
     def add_file(
