@@ -41,7 +41,10 @@ class Client {
     const std::string name = server_of(exchange.address->url);
     const std::lock_guard lock(mutex_);
     Server& server = servers_[name];
-    server.waiting.push_back({&exchange, &channel, Clock::now() + delay, &server.load, nullptr});
+    // A retry goes first, or a dead server would time out the whole queue between its attempts.
+    const auto place = delay.count() > 0 ? server.waiting.begin() : server.waiting.end();
+    server.waiting.insert(place,
+                          {&exchange, &channel, Clock::now() + delay, &server.load, nullptr});
     ++channel.running_;
     wake();
   }
@@ -140,18 +143,21 @@ class Client {
     return next;
   }
 
-  // Returns when the first job that is backing off will be due.
+  // Returns when the first job that is backing off will be due. Such jobs keep their connections
+  // idle, so that a server which asks for less gets less.
   Clock::time_point begin_waiting(Server& server) {
     const Clock::time_point now = Clock::now();
     Clock::time_point next = Clock::time_point::max();
+    size_t resting = 0;
     for (auto job = server.waiting.begin(); job != server.waiting.end();) {
       const auto current = job++;
       if (current->channel->abandoned_) {
         hand_back(server.waiting, current);
-      } else if (server.load >= current->channel->settings_.connections) {
+      } else if (server.load + resting >= current->channel->connections_) {
         if (!any_abandoned_) break;
       } else if (current->start > now) {
         next = std::min(next, current->start);
+        ++resting;
       } else {
         begin(server.waiting, current);
       }
@@ -163,7 +169,7 @@ class Client {
     job->exchange->reply = {};
     try {
       job->transfer =
-          std::make_unique<Transfer>(*job->exchange, share_.get(), job->channel->settings_.timeout);
+          std::make_unique<Transfer>(*job->exchange, share_.get(), job->channel->timeout_);
       if (curl_multi_add_handle(multi_.get(), job->transfer->handle()) != CURLM_OK) {
         throw std::bad_alloc();
       }
@@ -211,8 +217,8 @@ class Client {
   bool any_abandoned_ = false;
 };
 
-Channel::Channel(const Settings& settings)
-    : client_(Client::of_this_process()), settings_(settings) {}
+Channel::Channel(size_t connections, Clock::duration timeout)
+    : client_(Client::of_this_process()), connections_(connections), timeout_(timeout) {}
 
 Channel::~Channel() { client_.abandon(*this); }
 

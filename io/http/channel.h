@@ -15,7 +15,8 @@ struct Job;
 // child gets its own. Destruction abandons the exchanges, and no buffer is written after it.
 class Channel {
  public:
-  explicit Channel(const Settings& settings);
+  // Its exchanges wait while `connections` are under way to their server, from any channel.
+  Channel(size_t connections, Clock::duration timeout);
   Channel(const Channel&) = delete;
   Channel& operator=(const Channel&) = delete;
   ~Channel();
@@ -29,7 +30,8 @@ class Channel {
   friend class Client;
 
   Client& client_;
-  const Settings& settings_;
+  size_t connections_;
+  Clock::duration timeout_;
   // Guarded by the client's mutex.
   size_t running_ = 0;
   bool abandoned_ = false;

@@ -50,7 +50,7 @@ RemoteObject::RemoteObject(const std::string& location, const Environment& envir
 void RemoteObject::read_ends(const std::string& location, const Environment& environment) {
   Exchange head{given_, 0, head_, {}};
   Exchange tail{given_, std::nullopt, tail_, {}};
-  Channel channel(settings_);
+  Channel channel(settings_.connections, settings_.timeout);
   size_t running = 0;
   const auto start_both = [&] {
     for (Exchange* exchange : {&head, &tail}) {

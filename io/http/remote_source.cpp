@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 #include <deque>
 #include <optional>
@@ -23,10 +24,21 @@ constexpr double kTypicalBandwidth = 200e6;
 // What one more request costs both ends, however near the server is.
 constexpr double kRequestWork = 50e-6;
 
+// A TLS connection takes milliseconds of CPU to open. Opening k of them for n requests takes
+// k * set-up + n / k * latency, so the best k grows as the root of the latency.
+size_t connections_for(double latency, const Settings& settings) {
+  constexpr size_t kLeast = 8;
+  const double share = std::sqrt(std::max(latency, 0.0) / kTypicalLatency);
+  const auto wanted = static_cast<size_t>(share * static_cast<double>(settings.connections));
+  return std::min(std::max(wanted, kLeast), settings.connections);
+}
+
 class RemoteQueue final : public ReadQueue {
  public:
   RemoteQueue(RemoteObject& object, DiskCache* cache)
-      : object_(object), cache_(cache), channel_(object.settings()) {}
+      : object_(object),
+        cache_(cache),
+        channel_(connections_for(object.latency(), object.settings()), object.settings().timeout) {}
 
   size_t depth() const override { return kMaxQueueDepth; }
 
@@ -140,7 +152,7 @@ class RemoteSource final : public BlockSource {
   // With a cache the cost is fixed, so that the same rows make the same reads in every process.
   ReadCost cost() const override {
     const double latency = cache_ ? kTypicalLatency : object_.latency();
-    const auto connections = static_cast<double>(object_.settings().connections);
+    const auto connections = static_cast<double>(connections_for(latency, object_.settings()));
     return {latency, kRequestWork + latency / connections, kTypicalBandwidth};
   }
 

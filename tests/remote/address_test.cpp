@@ -1,4 +1,4 @@
-// Only pure functions are called here: none of these addresses is ever contacted.
+// URLs go only to pure functions here: none of these addresses is ever contacted.
 #include "io/http/address.h"
 
 #include <gtest/gtest.h>
@@ -7,6 +7,7 @@
 
 #include "io/base/error.h"
 #include "io/open_source.h"
+#include "tests/support/sandbox.h"
 
 namespace deepwood::http {
 namespace {
@@ -72,6 +73,16 @@ TEST(Location, TellsUrlsFromPathsAndNamesThemSafely) {
   EXPECT_EQ(location_name("a@b/c?d#e"), "a@b/c?d#e");
   EXPECT_EQ(location_name("https://u:p@q@[::1]:8/a@b.wood?k=v#f"), "https://[::1]:8/a@b.wood");
   EXPECT_EQ(location_name("s3://b/a#1.wood"), "s3://b/a#1.wood");
+}
+
+TEST(Location, HasANewVersionOnceItsFileIsReplaced) {
+  const test::Folder folder;
+  const std::string path = folder.write("m.wood", "old");
+  const std::string before = location_version(path);
+  EXPECT_EQ(location_version(path), before);
+  std::rename(folder.write("new", "new").c_str(), path.c_str());
+  EXPECT_NE(location_version(path), before);
+  EXPECT_THROW(location_version(folder / "absent"), Error);
 }
 
 }  // namespace

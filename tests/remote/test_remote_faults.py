@@ -53,6 +53,18 @@ def test_lasting_faults_are_named_and_leave_the_model_usable(
     forest.check(model, slice(1))
 
 
+def test_a_dead_server_is_not_asked_for_every_range(web, forest, monkeypatch, refused):
+    monkeypatch.setenv("DEEPWOOD_HTTP_ATTEMPTS", "2")
+    monkeypatch.setenv("DEEPWOOD_HTTP_CONNECTIONS", "1")
+    monkeypatch.setenv("DEEPWOOD_HTTP_TIMEOUT", "0.2")
+    model = deepwood.open(web.put("m.wood", forest.data))
+    forest.check(model, slice(1))
+    web.rule, web.requests = Request.stall, []
+    with refused("stalled"):
+        model.predict(forest.rows[1:2])
+    assert len(web.requests) <= 4
+
+
 def test_a_read_resumes_where_it_broke(web, forest, monkeypatch):
     monkeypatch.setenv("DEEPWOOD_HTTP_ATTEMPTS", "1")
     model = deepwood.open(web.put("m.wood", forest.data))
