@@ -15,6 +15,7 @@ namespace {
 
 constexpr size_t kMaxTests = size_t{1} << 25;  // so that a row set's offset fits 32 bits
 constexpr size_t kLeastEntries = 16;
+constexpr size_t kSweptSets = 520;  // the boundaries of trees that take their steps in turn
 
 // The form that a tree takes, and what that costs.
 struct Shape {
@@ -32,10 +33,10 @@ std::optional<Shape> shape_of(size_t splits, size_t depth, bool symmetric) {
     return Shape{TreeForm::kSymmetric, static_cast<uint32_t>(depth), depth, kTransposing};
   }
   if (splits >= kMaxIrregularLeaves) return std::nullopt;
-  const double irregular = static_cast<double>(splits) * (splits > 512 ? 9 : 5);
-  if (depth <= kMaxCompleteDepth && 2.5 * (1 << depth) <= irregular + 20) {
+  const double irregular = static_cast<double>(splits) * (splits > 512 ? 7 : 3.5);
+  if (depth <= kMaxCompleteDepth && 1.5 * (1 << depth) <= irregular + 20) {
     return Shape{TreeForm::kComplete, static_cast<uint32_t>(depth), (size_t{1} << depth) - 1,
-                 kTransposing + 2.5 * (1 << depth)};
+                 kTransposing + 1.5 * (1 << depth)};
   }
   return Shape{TreeForm::kIrregular, static_cast<uint32_t>(std::bit_width(splits)), splits,
                2 * kTransposing + irregular};
@@ -76,11 +77,11 @@ class BitslicedKernel final : public Kernel {
       return;
     }
     const Destination to = destinations_.of(tree.role);
-    pending_.push_back({{shape->form, shape->bits, static_cast<uint32_t>(shape->tests),
-                         static_cast<uint32_t>(program_.tests.size()),
-                         static_cast<uint32_t>(program_.boundaries.size()), tree.role.weight},
+    pending_.push_back({{shape->form, shape->bits, static_cast<uint32_t>(shape->tests), 0, 0,
+                         static_cast<uint32_t>(program_.tests.size()), 0, tree.role.weight},
                         to,
-                        std::vector<double>(shape->entries() * to.width)});
+                        std::vector<double>(shape->entries() * to.width),
+                        {}});
     program_.tests.resize(program_.tests.size() + shape->tests);
     if (shape->form == TreeForm::kIrregular) {
       add_irregular(tree, ranges);
@@ -92,8 +93,11 @@ class BitslicedKernel final : public Kernel {
 
   bool finish() override {
     if (unsuitable_) return false;
-    cycles_ += catalog_.finish(program_);
-    form_groups();
+    cycles_ += catalog_.finish(isa_, program_);
+    const std::vector<uint32_t> order =
+        order_by_destination(pending_.size(), [&](size_t t) { return pending_[t].to; });
+    lay_out_tests(order);
+    form_groups(order);
     program_.tests.shrink_to_fit();
     program_.boundaries.shrink_to_fit();
 
@@ -110,7 +114,8 @@ class BitslicedKernel final : public Kernel {
                     memory_of(program_.groups) + memory_of(program_.terms);
     for (const SlotRuler<Key>& slot : program_.rulers) needs_.memory += slot.ruler.memory_size();
     for (const CategorySlot& slot : program_.categories) {
-      needs_.memory += memory_of(slot.codes) + memory_of(slot.classes) + memory_of(slot.unions);
+      needs_.memory += memory_of(slot.codes) + memory_of(slot.classes) + memory_of(slot.unions) +
+                       memory_of(slot.members);
     }
     return true;
   }
@@ -124,7 +129,8 @@ class BitslicedKernel final : public Kernel {
   struct Pending {
     SlicedTree tree;
     Destination to;
-    std::vector<double> table;  // sum by sum
+    std::vector<double> table;     // sum by sum
+    std::vector<LeafRange> steps;  // of an irregular tree, in the order of its tests
 
     size_t entries() const { return size_t{1} << tree.bits; }
   };
@@ -156,34 +162,74 @@ class BitslicedKernel final : public Kernel {
     add_by_level(tree, node.left + 1, depth + 1, 2 * place + 1, number | 1 << depth);
   }
 
-  // Level by level, so that a step seldom waits for the one before it.
   void add_irregular(const Tree& tree, const std::vector<LeafRange>& ranges) {
-    uint32_t place = pending_.back().tree.first_test;
-    std::vector<uint32_t> queue = {0};
-    for (size_t i = 0; i < queue.size(); ++i) {
-      const Node& node = tree.nodes[queue[i]];
+    Pending& pending = pending_.back();
+    pending.steps.reserve(pending.tree.splits);
+    for (size_t i = 0; i < ranges.size(); ++i) {
+      const Node& node = tree.nodes[i];
       if (node.is_leaf()) {
         put_leaf(tree, node.leaf(), node.leaf() ^ node.leaf() >> 1);
+      } else {
+        catalog_.add(tree, node, pending.tree.first_test + pending.steps.size());
+        pending.steps.push_back(ranges[i]);
+      }
+    }
+  }
+
+  // Puts the tests in the order in which they run. Irregular trees go level by level, several at a
+  // time, so that a step seldom waits for one just before it.
+  void lay_out_tests(std::span<const uint32_t> order) {
+    struct Step {
+      uint32_t depth;
+      uint32_t test;
+      Boundary boundary;
+    };
+    const std::vector<uint32_t> tests = std::exchange(program_.tests, {});
+    std::vector<Step> steps;
+    SlicedTree* leader = nullptr;
+    size_t sets = 2;
+    const auto end_sweep = [&] {
+      if (leader == nullptr) return;
+      std::ranges::stable_sort(steps, {}, &Step::depth);
+      leader->steps = steps.size();
+      leader->first_test = program_.tests.size();
+      leader->first_boundary = program_.boundaries.size();
+      for (const Step& step : steps) {
+        program_.tests.push_back(step.test);
+        program_.boundaries.push_back(step.boundary);
+      }
+      program_.work_sets = std::max(program_.work_sets, std::exchange(sets, 2));
+      steps.clear();
+      leader = nullptr;
+    };
+    for (const uint32_t t : order) {
+      SlicedTree& tree = pending_[t].tree;
+      const uint32_t* test = tests.data() + std::exchange(tree.first_test, 0);
+      if (tree.form != TreeForm::kIrregular) {
+        tree.first_test = program_.tests.size();
+        program_.tests.insert(program_.tests.end(), test, test + tree.splits);
         continue;
       }
-      const auto offset = [](uint32_t leaf) {
-        return static_cast<uint16_t>(leaf * kRowSetBytes / 8);
+      if (sets + tree.splits > kSweptSets) end_sweep();
+      if (leader == nullptr) leader = &tree;
+      tree.first_set = std::exchange(sets, sets + (tree.splits | 7) + 1);
+      const auto offset = [&](uint32_t k) {
+        const size_t set = k == 0 ? 0 : k > tree.splits ? 1 : tree.first_set + k;
+        return static_cast<uint16_t>(set * kRowSetBytes / 8);
       };
-      const LeafRange& range = ranges[queue[i]];
-      program_.boundaries.push_back({offset(range.first), offset(range.end), offset(range.middle)});
-      catalog_.add(tree, node, place++);
-      queue.insert(queue.end(), {node.left, node.left + 1});
+      for (const LeafRange& split : pending_[t].steps) {
+        steps.push_back(
+            {split.depth, *test++, {offset(split.first), offset(split.end), offset(split.middle)}});
+      }
     }
-    program_.work_sets = std::max(program_.work_sets, tree.leaf_count() + 8);
+    end_sweep();
   }
 
   static size_t entry_size(const Destination& to) {
     return to.precision == Precision::kFloat32 && to.leaf_kind != LeafKind::kLinear ? 4 : 8;
   }
 
-  void form_groups() {
-    const std::vector<uint32_t> order =
-        order_by_destination(pending_.size(), [&](size_t t) { return pending_[t].to; });
+  void form_groups(std::span<const uint32_t> order) {
     std::vector<SlicedGroup>& groups = program_.groups;
     for (const uint32_t t : order) {
       const Pending& pending = pending_[t];
@@ -214,6 +260,7 @@ class BitslicedKernel final : public Kernel {
 
   void fill_tables(const SlicedGroup& group, size_t tree, const Pending& pending) {
     const size_t size = entry_size(group.to);
+    const size_t piece = group.permutes ? piece_size(group.entries, isa_.word_table) : size;
     for (size_t k = 0; k < group.to.width; ++k) {
       std::byte* table =
           tables_.data() + group.first_byte + (k * group.trees + tree) * group.entries * size;
@@ -221,8 +268,8 @@ class BitslicedKernel final : public Kernel {
         const double& value = pending.table[k * pending.entries() + e];
         const auto narrow = static_cast<float>(value);
         const std::byte* bytes = (size == 4 ? bytes_of(narrow) : bytes_of(value)).data();
-        for (size_t b = 0; b < size; ++b) {
-          table[group.permutes ? b * group.entries + e : e * size + b] = bytes[b];
+        for (size_t b = 0; b < size; b += piece) {
+          std::copy_n(bytes + b, piece, table + b * group.entries + e * piece);
         }
       }
     }
@@ -245,19 +292,22 @@ std::optional<Forecast> forecast_bitsliced(const Isa& isa, const Schema& schema,
   const Destinations destinations(schema);
   size_t tests = 0;
   size_t entries = 0;
+  size_t sets = 0;  // at most
   size_t other = 64;
   double cycles = 0;
   for (const TreeEntry& tree : trees) {
     const auto shape = shape_of(tree.splits, tree.depth, tree.symmetric != 0);
     if (!shape) return std::nullopt;
     tests += shape->tests;
+    sets += std::min(tree.splits, tree.set_codes);
     entries += std::max(shape->entries(), kLeastEntries) * tree.width;
-    other += 256 + size_t{tree.terms} * 2 * sizeof(Term) + size_t{tree.set_codes} * 96;
+    other += 256 + size_t{tree.terms} * 2 * sizeof(Term) + RowSetCatalog::set_memory(tree);
     cycles += shape->cycles + look_up_cycles(isa, destinations.of(tree.role()), shape->entries());
   }
-  if (std::max(tests, other / 64) > kMaxTests) return std::nullopt;
-  cycles += static_cast<double>(1500 * schema.slots.size());
-  return Forecast{tests * 64 + entries * 24 + other + schema.slots.size() * 256,
+  if (tests + 8 * schema.slots.size() > kMaxTests) return std::nullopt;
+  cycles += static_cast<double>(1500 * schema.slots.size() + 8 * sets);
+  return Forecast{tests * 80 + entries * 24 + other +
+                      schema.slots.size() * (sets > 0 ? RowSetCatalog::kSlotMemory : 256),
                   static_cast<double>(tests) * 120e-9 + static_cast<double>(entries) * 30e-9,
                   cost_of(isa, cycles)};
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <bit>
 #include <cstdint>
 #include <vector>
 
@@ -27,12 +29,18 @@ struct HalfSpace {
 };
 
 // The sets of one slot of categories. Each is a union of classes of rows: 0 for the categories in
-// no set, 1 for missing, then one for each of `codes`.
+// no set, 1 for missing, then one for each of `codes`. They come in one of two forms.
 struct CategorySlot {
   uint32_t slot = 0;
   std::vector<uint32_t> codes;    // ascending
   std::vector<uint32_t> classes;  // by code, if codes are small enough; the last is 0
-  std::vector<uint32_t> unions;   // each: a count, then that many classes
+  // Each: twice a count, plus 1 if the set is the classes not listed; then that many classes.
+  std::vector<uint32_t> unions;
+  // For every eight sets, a byte for each class, with a bit for each set. A permute reads them.
+  std::vector<uint8_t> members;
+
+  size_t class_count() const { return codes.size() + 2; }
+  size_t table_size() const { return std::max<size_t>(std::bit_ceil(class_count()), 64); }
 };
 
 enum class TreeForm : uint8_t {
@@ -42,28 +50,38 @@ enum class TreeForm : uint8_t {
 };
 
 // With leaves numbered from left to right, boundary k is the set of rows whose leaf is k or later.
-// A split's follows from those at the two ends of its subtree. Fields are in units of 8 bytes.
+// A split's follows from those at the two ends of its subtree. Fields are in units of 8 bytes,
+// among the work sets, of which the first has all rows and the second none.
 struct Boundary {
   uint16_t first;
   uint16_t end;
-  uint16_t middle;
+  uint32_t middle;
 };
 
 struct SlicedTree {
   TreeForm form;
   uint32_t bits;  // of the leaf number
   uint32_t splits;
+  // A step must wait for its parent's, so a few small irregular trees take theirs in turn. The
+  // first of them has all the steps.
+  uint32_t steps;
+  uint32_t first_set;  // where its boundary 0 would be
   uint32_t first_test;
   uint32_t first_boundary;
   double weight;  // for linear leaves; the others include it
 };
+
+// How many bytes of each value a permute looks up.
+constexpr size_t piece_size(size_t entries, size_t word_table) {
+  return entries <= word_table ? 4 : 1;
+}
 
 // Trees that add to the same place. Their tables lie sum by sum, and then tree by tree.
 struct SlicedGroup {
   Destination to;
   uint32_t trees;
   uint32_t entries;  // in each table
-  bool permutes;     // a table then has all its entries' first bytes, then all their second...
+  bool permutes;     // a table then has all its entries' first pieces, then all their second...
   size_t first_byte;
 };
 
@@ -81,7 +99,7 @@ struct BitslicedProgram {
   std::vector<HalfSpace> half_spaces;
   std::vector<CategorySlot> categories;
   size_t row_sets = 0;
-  size_t work_sets = 0;  // for boundaries and classes
+  size_t work_sets = 2;  // for boundaries and classes
 
   std::vector<uint32_t> tests;  // byte offsets of row sets
   std::vector<Boundary> boundaries;

@@ -43,7 +43,8 @@ struct Isa {
   size_t float_table;
   size_t double_table;
   size_t rank_table;
-  size_t fan_slots;  // the most that fans can choose from; 0 if there are no fans
+  size_t word_table;  // the most entries that permutes of four bytes look up faster still
+  size_t fan_slots;   // the most that fans can choose from; 0 if there are no fans
   Routines<int32_t> narrow;
   Routines<int64_t> wide;
 

@@ -17,6 +17,7 @@ int8_t offset_byte(size_t value) { return static_cast<int8_t>(value ^ 0x80); }
 struct Plan {
   struct Seat {
     uint32_t first_split;
+    uint32_t group;
     uint32_t lane;
     uint32_t run;
     uint32_t in_run;
@@ -48,7 +49,8 @@ Plan plan_for(const Schema& schema, std::span<const TreeEntry> trees) {
       ++group.runs;
     }
     LaneRun& run = plan.runs.back();
-    plan.seats[order[i]] = {static_cast<uint32_t>(plan.splits), static_cast<uint32_t>(i % kLanes),
+    plan.seats[order[i]] = {static_cast<uint32_t>(plan.splits), static_cast<uint32_t>(i / kLanes),
+                            static_cast<uint32_t>(i % kLanes),
                             static_cast<uint32_t>(plan.runs.size() - 1), run.trees++};
     group.splits = std::max(group.splits, tree.splits);
     run.leaves = std::max(run.leaves, tree.splits + 1);
@@ -92,7 +94,8 @@ class LanesKernel final : public Kernel {
     for (size_t i = 0; i < ranges.size(); ++i) {
       const Node& node = tree.nodes[i];
       if (!node.is_leaf()) {
-        const uint32_t split = seat.first_split + ranges[i].middle - 1;
+        const uint32_t split =
+            seat.first_split + plan_.groups[seat.group].splits - ranges[i].middle;
         program_.splits[split].firsts[seat.lane] = offset_byte(ranges[i].first);
         catalog_.add(node, split * kLanes + seat.lane);
         continue;

@@ -11,13 +11,14 @@
 //
 // Number a tree's leaves from left to right, and its splits by the first leaf to their right. If
 // split k sends the row right, that rules out the leaves to its left, from some `first` up to k.
-// The row's leaf is the first that no split rules out. One pass over k finds it: the candidate
-// moves to k whenever split k rules it out.
+// The row's leaf is the first that no split rules out. One pass from the last split down finds it,
+// and carries only the least `first` so far.
 namespace deepwood {
 
 inline constexpr size_t kLanes = 64;
 
-// Split k of 64 trees. `marks` and `firsts` are offset by -128, since bytes compare as signed.
+// Split k of 64 trees; a group has them from the last down. `marks` and `firsts` are offset by
+// -128, since bytes compare as signed.
 struct alignas(64) LaneSplits {
   uint8_t inputs[kLanes];
   int8_t marks[kLanes];

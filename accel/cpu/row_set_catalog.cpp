@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "accel/cpu/isa.h"
+
 namespace deepwood {
 namespace {
 
@@ -9,14 +11,69 @@ uint32_t class_of(const CategorySlot& slot, uint32_t code) {
   return 2 + (std::ranges::lower_bound(slot.codes, code) - slot.codes.begin());
 }
 
-void index_codes(CategorySlot& slot) {
+// Returns how many codes the sets list in all.
+size_t index_codes(const CategorySets& sets, CategorySlot& slot) {
+  size_t listed = 0;
+  for (const auto& [set, places] : sets) listed += set.second.size();
+  slot.codes.reserve(listed);
+  for (const auto& [set, places] : sets) {
+    slot.codes.insert(slot.codes.end(), set.second.begin(), set.second.end());
+  }
   std::ranges::sort(slot.codes);
   slot.codes.erase(std::unique(slot.codes.begin(), slot.codes.end()), slot.codes.end());
   slot.codes.shrink_to_fit();
   const size_t span = slot.codes.empty() ? 0 : slot.codes.back() + size_t{1};
-  if (span > 16 * slot.codes.size() + 256) return;
-  slot.classes.resize(span + 1);
-  for (size_t i = 0; i < slot.codes.size(); ++i) slot.classes[slot.codes[i]] = 2 + i;
+  if (span <= listed + 1024) {
+    slot.classes.resize(span + 1);
+    for (size_t i = 0; i < slot.codes.size(); ++i) slot.classes[slot.codes[i]] = 2 + i;
+  }
+  return listed;
+}
+
+std::vector<uint32_t> classes_in(const CategorySlot& slot, const CategorySets::key_type& set) {
+  const auto& [missing_left, codes] = set;
+  std::vector<uint32_t> classes(missing_left ? 0 : 1, 1);
+  for (const uint32_t code : codes) classes.push_back(class_of(slot, code));
+  return classes;
+}
+
+void add_union(const std::vector<uint32_t>& classes, CategorySlot& slot) {
+  const bool inverts = 2 * classes.size() > slot.class_count();
+  slot.unions.push_back(inverts ? 2 * (slot.class_count() - classes.size()) + 1
+                                : 2 * classes.size());
+  if (inverts) {
+    for (uint32_t c = 0; c < slot.class_count(); ++c) {
+      if (!std::ranges::binary_search(classes, c)) slot.unions.push_back(c);
+    }
+  } else {
+    slot.unions.insert(slot.unions.end(), classes.begin(), classes.end());
+  }
+}
+
+// Gives the sets the cheaper form, and returns its cycles for a tile.
+size_t plan_sets(const Isa& isa, const CategorySets& sets, CategorySlot& slot) {
+  const size_t listed = index_codes(sets, slot);
+  slot.unions.reserve(listed + 2 * sets.size());
+  for (const auto& [set, places] : sets) add_union(classes_in(slot, set), slot);
+  const size_t parts = kRowSetBytes / isa.register_bytes;
+  const size_t by_unions = (slot.class_count() + slot.unions.size()) * parts + 15 * sets.size();
+  const size_t tables = (sets.size() + 7) / 8;
+  const size_t permutes = isa.register_bytes == 32 ? slot.table_size() / 16 : 1;
+  const size_t by_members = tables * parts * (30 + 8 * permutes);
+  if (slot.class_count() > isa.rank_table || by_unions <= by_members) {
+    slot.unions.shrink_to_fit();
+    return by_unions;
+  }
+  slot.unions = std::vector<uint32_t>();
+  slot.members.resize(tables * slot.table_size());
+  size_t number = 0;
+  for (const auto& [set, places] : sets) {
+    for (const uint32_t c : classes_in(slot, set)) {
+      slot.members[number / 8 * slot.table_size() + c] |= 1 << number % 8;
+    }
+    ++number;
+  }
+  return by_members;
 }
 
 }  // namespace
@@ -28,7 +85,7 @@ void RowSetCatalog::add(const Tree& tree, const Node& split, uint32_t place) {
 }
 
 template <class Key>
-double RowSetCatalog::finish(BitslicedProgram<Key>& program) {
+double RowSetCatalog::finish(const Isa& isa, BitslicedProgram<Key>& program) {
   std::vector<HalfSpace>& spaces = program.half_spaces;
   program.rulers =
       thresholds_.finish<Key>([&](uint32_t place, size_t ruler, size_t mark, bool missing_left) {
@@ -54,26 +111,20 @@ double RowSetCatalog::finish(BitslicedProgram<Key>& program) {
   for (const auto& [number, sets] : sets_) {
     CategorySlot& slot = program.categories.emplace_back();
     slot.slot = number;
+    cycles += 1500 + plan_sets(isa, sets, slot);
+    size_t row_set = program.row_sets;
     for (const auto& [set, places] : sets) {
-      slot.codes.insert(slot.codes.end(), set.second.begin(), set.second.end());
+      for (const uint32_t place : places) program.tests[place] = row_set * kRowSetBytes;
+      ++row_set;
     }
-    index_codes(slot);
-    for (const auto& [set, places] : sets) {
-      const auto& [missing_left, codes] = set;
-      slot.unions.push_back(codes.size() + (missing_left ? 0 : 1));
-      if (!missing_left) slot.unions.push_back(1);
-      for (const uint32_t code : codes) slot.unions.push_back(class_of(slot, code));
-      for (const uint32_t place : places) program.tests[place] = program.row_sets * kRowSetBytes;
-      ++program.row_sets;
-    }
-    program.work_sets = std::max(program.work_sets, slot.codes.size() + 2);
-    cycles += 1500 + 2 * slot.codes.size() + 2 * slot.unions.size() + 15 * sets.size();
+    program.row_sets += std::max(sets.size(), slot.members.size() / slot.table_size() * 8);
+    program.work_sets = std::max(program.work_sets, slot.class_count());
   }
   sets_.clear();
   return static_cast<double>(cycles);
 }
 
-template double RowSetCatalog::finish(BitslicedProgram<int32_t>&);
-template double RowSetCatalog::finish(BitslicedProgram<int64_t>&);
+template double RowSetCatalog::finish(const Isa&, BitslicedProgram<int32_t>&);
+template double RowSetCatalog::finish(const Isa&, BitslicedProgram<int64_t>&);
 
 }  // namespace deepwood

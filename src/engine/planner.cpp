@@ -26,6 +26,12 @@ std::optional<std::string_view> forced_kernel() {
   fail(ErrorKind::kInvalidArgument, "DEEPWOOD_KERNEL is \"{}\", not one of {}", wanted, names);
 }
 
+constexpr size_t kManyRows = size_t{1} << 16;
+
+bool always_beats(const Cost& cost, const Cost& other) {
+  return cost.seconds(1) < other.seconds(1) && cost.seconds(kManyRows) < other.seconds(kManyRows);
+}
+
 Notes notes_for(const KernelKind& kind) { return kind.wants_covers ? Notes::kRead : Notes::kSkip; }
 
 }  // namespace
@@ -54,6 +60,17 @@ Planner::Survey Planner::survey() const {
       found.candidates.back().forecast.memory += memory_to_read_trees(file, notes_for(kind));
     }
   }
+  // A kernel is not worth building on the way to one that is better and costs little more.
+  for (Candidate& candidate : found.candidates) {
+    for (const Candidate& other : found.candidates) {
+      if (always_beats(other.forecast.cost, candidate.forecast.cost) &&
+          other.forecast.memory <= store_.context.budget.limit() / 2) {
+        candidate.forecast.build_seconds =
+            std::max(candidate.forecast.build_seconds,
+                     std::min(other.forecast.build_seconds, 4 * candidate.forecast.build_seconds));
+      }
+    }
+  }
   for (const TreeEntry& tree : file.tables().trees) {
     found.stored_seconds_per_row +=
         (25.0 * tree.levels + 10 * tree.mean_depth + 2 * tree.width) * kCycle;
@@ -72,7 +89,7 @@ double Planner::stored_seconds(size_t rows) const {
 size_t Planner::resident_memory() const {
   const Survey found = survey();
   const auto best = std::ranges::min_element(found.candidates, {}, [](const Candidate& candidate) {
-    return candidate.forecast.cost.seconds(size_t{1} << 16);
+    return candidate.forecast.cost.seconds(kManyRows);
   });
   return best == found.candidates.end() ? 0 : best->forecast.memory;
 }
@@ -166,7 +183,12 @@ std::shared_ptr<const Planner::Resident> Planner::build(Candidate& candidate, co
   if (!memory) return put_off(100 * candidate.forecast.build_seconds);
   resident->memory = std::move(*memory);
 
+  std::vector<std::shared_ptr<const Resident>> beaten;  // freed after the lock is gone
+  beaten.reserve(survey_.candidates.size());
   const std::lock_guard lock(mutex_);
+  for (Candidate& other : survey_.candidates) {
+    if (always_beats(needs.cost, other.forecast.cost)) beaten.push_back(std::move(other.built));
+  }
   candidate.forecast.cost = needs.cost;
   candidate.built = resident;
   return resident;

@@ -17,8 +17,14 @@ struct Ops {
   static constexpr size_t kFloatTable = 256;
   static constexpr size_t kDoubleTable = 256;
   static constexpr size_t kRankTable = 256;
+  static constexpr size_t kWordTable = 32;
   static constexpr size_t kFanSlots = 64;
   using Words = xsimd::batch<int32_t, Arch>;
+
+  [[gnu::always_inline]] static Words widen_run(Byte bytes, int run) {
+    return _mm512_shuffle_epi8(bytes,
+                               _mm512_set4_epi32(4 * run + 3, 4 * run + 2, 4 * run + 1, 4 * run));
+  }
 
   template <size_t kWords>
   [[gnu::always_inline]] static Words pick(const int32_t* table, Words index) {
@@ -50,9 +56,13 @@ struct Ops {
         return _mm512_permutex2var_epi8(_mm512_loadu_si512(table), index_,
                                         _mm512_loadu_si512(table + 64));
       } else {
-        const Index<128> half(index_);
-        return _mm512_mask_blend_epi8(_mm512_movepi8_mask(index_), half.look_up(table),
-                                      half.look_up(table + 128));
+        // Each half leaves the other's indices as they are.
+        const __mmask64 upper = _mm512_movepi8_mask(index_);
+        const auto half = [&](__m512i index, __mmask64 mask, const uint8_t* from) {
+          return _mm512_mask2_permutex2var_epi8(_mm512_loadu_si512(from), index, mask,
+                                                _mm512_loadu_si512(from + 64));
+        };
+        return half(half(index_, _knot_mask64(upper), table), upper, table + 128);
       }
     }
 

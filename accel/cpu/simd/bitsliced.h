@@ -18,6 +18,8 @@ class TileScorer {
     std::byte* work = scratch + kNumberBytes;
     std::byte* sets = work + program.work_sets * kRowSetBytes;
     HalfSpaces<Ops, Key>::build(program, block, sets, work);
+    RowSet<typename Ops::Arch>::all().store(work);
+    RowSet<typename Ops::Arch>::none().store(work + kRowSetBytes);
 
     const SlicedTree* trees = program.trees.data();
     for (const SlicedGroup& group : program.groups) {
@@ -90,20 +92,40 @@ class TileScorer {
     }
   }
 
-  // From a register for each byte of the values to registers of whole values. Every 16 bytes of
+  // From a register for each piece of the values to registers of whole values. Every 16 bytes of
   // out[q] hold the q-th run of rows from the same 16 bytes of the input.
-  template <size_t kSize, class Plane>
+  template <size_t kSize, size_t kPiece, class Plane>
   [[gnu::always_inline]] static void interleave(Plane plane, size_t first, Byte* out) {
-    if constexpr (kSize == 1) {
+    if constexpr (kSize == kPiece) {
       out[0] = plane(first);
     } else {
-      Byte low[kSize / 2];
-      Byte high[kSize / 2];
-      interleave<kSize / 2>(plane, first, low);
-      interleave<kSize / 2>(plane, first + kSize / 2, high);
+      Byte low[kSize / kPiece / 2];
+      Byte high[kSize / kPiece / 2];
+      interleave<kSize / 2, kPiece>(plane, first, low);
+      interleave<kSize / 2, kPiece>(plane, first + kSize / 2, high);
 #pragma GCC unroll 4
-      for (size_t i = 0; i < kSize / 2; ++i) {
+      for (size_t i = 0; i < kSize / kPiece / 2; ++i) {
         Ops::template zip<kSize / 2>(low[i], high[i], out[2 * i], out[2 * i + 1]);
+      }
+    }
+  }
+
+  template <size_t kEntries, size_t kSize, size_t kPiece>
+  [[gnu::always_inline]] static void look_up(Byte numbers, const uint8_t* table, Byte* values) {
+    if constexpr (kPiece == 1) {
+      const typename Ops::template Index<kEntries> index(numbers);
+      interleave<kSize, 1>([&](size_t b) { return index.look_up(table + b * kEntries); }, 0,
+                           values);
+    } else {
+      using Words = xsimd::batch<int32_t, typename Ops::Arch>;
+#pragma GCC unroll 4
+      for (size_t run = 0; run < 4; ++run) {
+        const Words index = Ops::widen_run(numbers, run);
+        const auto plane = [&](size_t b) {
+          const auto* words = reinterpret_cast<const int32_t*>(table + b * kEntries);
+          return __builtin_bit_cast(Byte, Ops::template pick<kEntries>(words, index));
+        };
+        interleave<kSize, 4>(plane, 0, values + run * kSize / 4);
       }
     }
   }
@@ -120,6 +142,7 @@ class TileScorer {
     }
     if constexpr (kEntries <= kMost) {
       using Reals = xsimd::batch<Real, typename Ops::Arch>;
+      constexpr size_t kPiece = piece_size(kEntries, Ops::kWordTable);
       for (size_t r = 0; r < rows; r += Byte::size) {
         Reals sum[kSize];
 #pragma GCC unroll 8
@@ -128,11 +151,9 @@ class TileScorer {
         }
         const auto* table = reinterpret_cast<const uint8_t*>(tables);
         for (size_t t = 0; t < group.trees; ++t, table += kEntries * kSize) {
-          const typename Ops::template Index<kEntries> index(
-              Byte::load_aligned(numbers + t * kTileRows + r));
           Byte values[kSize];
-          interleave<kSize>([&](size_t b) { return index.look_up(table + b * kEntries); }, 0,
-                            values);
+          look_up<kEntries, kSize, kPiece>(Byte::load_aligned(numbers + t * kTileRows + r), table,
+                                           values);
 #pragma GCC unroll 8
           for (size_t q = 0; q < kSize; ++q) sum[q] += __builtin_bit_cast(Reals, values[q]);
         }

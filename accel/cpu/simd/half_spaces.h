@@ -23,7 +23,8 @@ class HalfSpaces {
       first += spaces.size();
     }
     for (const CategorySlot& slot : program.categories) {
-      sets = build(slot, keys + slot.slot * block.slot_stride, sets, work);
+      const Key* codes = keys + slot.slot * block.slot_stride;
+      sets = slot.members.empty() ? unite(slot, codes, sets, work) : look_up<16>(slot, codes, sets);
     }
   }
 
@@ -156,22 +157,46 @@ class HalfSpaces {
     return found | (key == kMissingKey<Key> ? 1 : 0);
   }
 
-  static std::byte* build(const CategorySlot& slot, const Key* keys, std::byte* out,
+  static std::byte* unite(const CategorySlot& slot, const Key* keys, std::byte* out,
                           std::byte* __restrict classes) {
-    for (size_t c = 0; c < slot.codes.size() + 2; ++c)
-      Set::none().store(classes + c * kRowSetBytes);
+    for (size_t c = 0; c < slot.class_count(); ++c) Set::none().store(classes + c * kRowSetBytes);
     for (size_t j = 0; j < 8; ++j) {
       for (size_t b = 0; b < kRowSetBytes; ++b) {
         classes[class_of(slot, *keys++) * kRowSetBytes + b] |= static_cast<std::byte>(1 << j);
       }
     }
     const uint32_t* end = slot.unions.data() + slot.unions.size();
-    for (const uint32_t* at = slot.unions.data(); at != end; at += *at + 1) {
-      Set rows = Set::none();
-      for (const size_t c : std::span(at + 1, *at))
-        rows = rows | Set::load(classes + c * kRowSetBytes);
+    for (const uint32_t* at = slot.unions.data(); at != end; at += *at / 2 + 1) {
+      Set rows = *at % 2 == 0 ? Set::none() : Set::all();
+      for (const size_t c : std::span(at + 1, *at / 2)) {
+        rows = rows ^ Set::load(classes + c * kRowSetBytes);
+      }
       rows.store(out);
       out += kRowSetBytes;
+    }
+    return out;
+  }
+
+  template <size_t kClasses>
+  static std::byte* look_up(const CategorySlot& slot, const Key* keys, std::byte* out) {
+    if constexpr (kClasses < Ops::kRankTable) {
+      if (slot.class_count() > kClasses) return look_up<2 * kClasses>(slot, keys, out);
+    }
+    if constexpr (kClasses <= Ops::kRankTable) {
+      using Byte = xsimd::batch<uint8_t, typename Ops::Arch>;
+      alignas(64) uint8_t classes[kTileRows];
+      for (size_t r = 0; r < kTileRows; ++r) classes[r] = class_of(slot, keys[r]);
+      for (size_t at = 0; at < slot.members.size(); at += slot.table_size()) {
+        const uint8_t* table = &slot.members[at];
+        alignas(64) uint8_t members[kTileRows];
+#pragma GCC unroll 8
+        for (size_t r = 0; r < kTileRows; r += Byte::size) {
+          const typename Ops::template Index<kClasses> index(Byte::load_aligned(classes + r));
+          index.look_up(table).store_aligned(members + r);
+        }
+        Set::transpose(members, out);
+        out += 8 * kRowSetBytes;
+      }
     }
     return out;
   }

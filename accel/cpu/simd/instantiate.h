@@ -11,11 +11,12 @@ namespace deepwood {
 // `Ops` has what xsimd lacks, and must be local to its file, so that all of this is too:
 //   Arch                           xsimd's name for the instruction set
 //   kFloatTable, kDoubleTable,     as in Isa; if all are 0, nothing below is needed
-//   kRankTable, kFanSlots
+//   kRankTable, kWordTable, kFanSlots
 //   Index<N>(bytes).look_up(table) table[byte] for each byte, from a table of N
 //   zip<Size>(a, b, low, high)     interleaves elements of that size, within each 16 bytes
 //   load_runs, store_runs          a register as runs of 16 bytes, a stride apart
 //   pick<N>(table, words)          table[word % N] for each word
+//   widen_run(bytes, run)          that run of 4 in each 16 bytes, as the low bytes of words
 //   first_clear(exits, right)      the first of a fan's exits that those splits do not rule out
 template <class Ops>
 constexpr Isa instantiate(std::string_view name) {
@@ -33,6 +34,7 @@ constexpr Isa instantiate(std::string_view name) {
           Ops::kFloatTable,
           Ops::kDoubleTable,
           Ops::kRankTable,
+          Ops::kWordTable,
           Ops::kFanSlots,
           routines(int32_t{}),
           routines(int64_t{})};

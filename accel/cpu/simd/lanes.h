@@ -59,21 +59,26 @@ class LaneScorer {
   template <size_t kInputs>
   [[gnu::always_inline]] static void find_leaves(const LaneSplits* splits, size_t count,
                                                  const uint8_t* ranks, uint8_t* leaves) {
-    Signed number(INT8_MIN);
+    Signed leaf(static_cast<int8_t>(count ^ 0x80));
     Signed candidates[kParts];
-    for (Signed& candidate : candidates) candidate = number;
+    Signed ruled_out_from[kParts];
+    for (size_t part = 0; part < kParts; ++part) {
+      candidates[part] = leaf;
+      ruled_out_from[part] = Signed(INT8_MAX);
+    }
     for (const LaneSplits& split : std::span(splits, count)) {
-      number += Signed(1);
+      leaf -= Signed(1);
 #pragma GCC unroll 4
       for (size_t part = 0; part < kParts; ++part) {
         const size_t at = part * Signed::size;
         const typename Ops::template Index<kInputs> input(
             Unsigned::load_aligned(split.inputs + at));
         const auto rank = __builtin_bit_cast(Signed, input.look_up(ranks));
-        const Signed moved =
-            xsimd::select(rank > Signed::load_aligned(split.marks + at), number, candidates[part]);
-        candidates[part] = xsimd::select(Signed::load_aligned(split.firsts + at) > candidates[part],
-                                         candidates[part], moved);
+        Signed& from = ruled_out_from[part];
+        from = xsimd::min(from,
+                          xsimd::select(rank > Signed::load_aligned(split.marks + at),
+                                        Signed::load_aligned(split.firsts + at), Signed(INT8_MAX)));
+        candidates[part] = xsimd::select(from > leaf, leaf, candidates[part]);
       }
     }
     for (size_t part = 0; part < kParts; ++part) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "accel/cpu/simd/row_set.h"
+#include "layout/format/bytes.h"
 
 namespace deepwood {
 
@@ -71,15 +72,18 @@ class LeafNumbers {
   [[gnu::always_inline]] static void sweep_boundaries(const SlicedTree& tree, const uint32_t* tests,
                                                       const Boundary* steps, const std::byte* sets,
                                                       std::byte* work, Set* bits) {
-    const auto boundary = [&](size_t k) { return work + k * kRowSetBytes; };
+    const auto boundary = [first = work + tree.first_set * kRowSetBytes](size_t k) {
+      return first + k * kRowSetBytes;
+    };
     const size_t splits = tree.splits;
-    Set::all().store(boundary(0));
-    for (size_t k = splits + 1; k <= ((splits + 1) | 7); ++k) Set::none().store(boundary(k));
+    const size_t count = tree.steps;
+    for (size_t k = splits + 1; k <= (splits | 7); ++k) Set::none().store(boundary(k));
 #pragma GCC unroll 2
-    for (size_t i = 0; i < splits; ++i) {
-      const Set inside = Set::load(work + size_t{steps[i].first} * 8) & Set::load(sets + tests[i]);
-      (Set::load(work + size_t{steps[i].end} * 8) | inside)
-          .store(work + size_t{steps[i].middle} * 8);
+    for (size_t i = 0; i < count; ++i) {
+      // One load, since loads set the pace.
+      const auto step = load<uint64_t>(reinterpret_cast<const std::byte*>(steps + i));
+      const Set inside = Set::load(work + (step & 0xFFFF) * 8) & Set::load(sets + tests[i]);
+      (Set::load(work + (step >> 16 & 0xFFFF) * 8) | inside).store(work + (step >> 32) * 8);
     }
     Set low[3] = {Set::none(), Set::none(), Set::none()};
     for (size_t b = 3; b < tree.bits; ++b) bits[b] = Set::none();
