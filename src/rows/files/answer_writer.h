@@ -29,6 +29,7 @@ struct WriteOptions {
   std::vector<std::string> kept_names;
   bool allows_bad_rows = false;
   bool verbatim = false;  // write text as it is, even if a spreadsheet would run it as a formula
+  bool omits_header = false;
 };
 
 // Writes answers to a file, which appears only on `commit`, or to standard output. A reader that
@@ -49,6 +50,10 @@ class AnswerWriter {
 // NumPy's format if the path ends in .npy, and otherwise CSV. The path "-" is standard output.
 std::unique_ptr<AnswerWriter> open_answers(const std::string& path, const AnswerShape& shape,
                                            const WriteOptions& options, Budget& budget);
+
+// CSV, appended to `text`, which must outlive the writer.
+std::unique_ptr<AnswerWriter> open_csv_text_answers(std::string& text, const AnswerShape& shape,
+                                                    const WriteOptions& options, Budget& budget);
 
 // The writers behind `open_answers`.
 std::unique_ptr<AnswerWriter> open_csv_answers(const std::string& path, const AnswerShape& shape,

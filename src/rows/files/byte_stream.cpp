@@ -65,6 +65,9 @@ ByteStream::ByteStream(const std::string& path, Budget& budget, Reading reading)
   if (reading == kInflated && peeked_ == "\x1f\x8b") gzip_ = std::make_unique<Gzip>(budget);
 }
 
+ByteStream::ByteStream(std::string name, std::string_view text)
+    : name_(std::move(name)), text_(text), size_(text.size()) {}
+
 ByteStream::~ByteStream() = default;
 
 size_t ByteStream::read(std::span<char> into, bool wait) {
@@ -91,6 +94,12 @@ size_t ByteStream::read_raw(std::span<char> into) {
   if (!peeked_.empty()) {
     const size_t count = peeked_.copy(into.data(), into.size());
     peeked_.erase(0, count);
+    return count;
+  }
+  if (!file_) {
+    const size_t count = text_.copy(into.data(), into.size());
+    text_.remove_prefix(count);
+    position_ += count;
     return count;
   }
   for (;;) {

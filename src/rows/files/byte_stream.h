@@ -7,6 +7,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 
 #include "io/base/budget.h"
 #include "io/base/descriptor.h"
@@ -21,6 +22,8 @@ class ByteStream {
 
   enum Reading : uint8_t { kInflated, kAsItIs };
   ByteStream(const std::string& path, Budget& budget, Reading reading = kInflated);
+  // `text`, as it is. It must outlive the stream, which has no `read_at`.
+  ByteStream(std::string name, std::string_view text);
   ~ByteStream();
 
   // For messages.
@@ -49,7 +52,8 @@ class ByteStream {
 
   std::string name_;
   Descriptor file_;
-  uint64_t origin_ = 0;  // standard input may be a file that was read in part
+  std::string_view text_;  // what is left, if there is no file
+  uint64_t origin_ = 0;    // standard input may be a file that was read in part
   std::optional<uint64_t> size_;
   uint64_t position_ = 0;
   std::string peeked_;

@@ -27,9 +27,9 @@ bool needs_quotes(std::string_view text) {
 
 class CsvWriter final : public AnswerWriter {
  public:
-  CsvWriter(const std::string& path, const AnswerShape& shape, const WriteOptions& options,
-            Budget& budget)
-      : out_(path, kMemory, budget), shape_(shape), options_(options) {}
+  template <class Destination>
+  CsvWriter(const Destination& to, AnswerShape shape, WriteOptions options, Budget& budget)
+      : out_(to, kMemory, budget), shape_(std::move(shape)), options_(std::move(options)) {}
 
   void write(const RowBatch& batch, const void* answers, const BadRows& bad) override {
     write_header();
@@ -51,7 +51,7 @@ class CsvWriter final : public AnswerWriter {
  private:
   // Not before the first answers, so that a job that fails at once prints nothing.
   void write_header() {
-    if (std::exchange(has_header_, true)) return;
+    if (std::exchange(has_header_, true) || options_.omits_header) return;
     for (const std::string& name : options_.kept_names) {
       put_text(name);
       out_.put(',');
@@ -130,6 +130,11 @@ class CsvWriter final : public AnswerWriter {
 std::unique_ptr<AnswerWriter> open_csv_answers(const std::string& path, const AnswerShape& shape,
                                                const WriteOptions& options, Budget& budget) {
   return std::make_unique<CsvWriter>(path, shape, options, budget);
+}
+
+std::unique_ptr<AnswerWriter> open_csv_text_answers(std::string& text, const AnswerShape& shape,
+                                                    const WriteOptions& options, Budget& budget) {
+  return std::make_unique<CsvWriter>(&text, shape, options, budget);
 }
 
 }  // namespace deepwood

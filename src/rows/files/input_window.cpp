@@ -11,6 +11,13 @@ InputWindow::InputWindow(const std::string& path, size_t capacity, Budget& budge
   reallocate(capacity);
 }
 
+InputWindow::InputWindow(std::string name, std::string_view text, Budget& budget)
+    : budget_(budget), stream_(std::move(name), text) {
+  constexpr size_t kRoomToFindTheEnd = 256;
+  reallocate(text.size() + kRoomToFindTheEnd);
+  extend(true);
+}
+
 void InputWindow::reallocate(size_t capacity) {
   Reservation memory = budget_.reserve(capacity + kPadding, "reading a row");
   AlignedBuffer buffer(capacity + kPadding);

@@ -21,6 +21,8 @@ class InputWindow {
   static constexpr size_t kLargest = 16 << 20;
 
   InputWindow(const std::string& path, size_t capacity, Budget& budget);
+  // Holds a copy of all of `text`.
+  InputWindow(std::string name, std::string_view text, Budget& budget);
 
   ByteStream& stream() { return stream_; }
   const std::string& name() const { return stream_.name(); }

@@ -46,6 +46,10 @@ void OutputStream::put(std::string_view bytes) {
 void OutputStream::flush() {
   std::span<const char> bytes = buffer_.span().first(std::exchange(used_, 0));
   if (file_) return file_->append(std::as_bytes(bytes));
+  if (text_ != nullptr) {
+    text_->append(bytes.data(), bytes.size());
+    return;
+  }
   while (!bytes.empty()) {
     const ssize_t count = write(stream_.get(), bytes.data(), bytes.size());
     if (count >= 0) {

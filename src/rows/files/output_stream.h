@@ -17,6 +17,9 @@ namespace deepwood {
 class OutputStream {
  public:
   OutputStream(const std::string& path, size_t buffer_size, Budget& budget);
+  // Appends to `text`, which must outlive the stream.
+  OutputStream(std::string* text, size_t buffer_size, Budget& budget)
+      : text_(text), buffer_(budget, buffer_size, "the answers") {}
 
   // Room for that many bytes, at most the buffer's size. `advance` says where the writing stopped.
   char* room(size_t bytes) {
@@ -41,6 +44,7 @@ class OutputStream {
   std::string name_;
   std::optional<AtomicFile> file_;
   Descriptor stream_;
+  std::string* text_ = nullptr;
   ChargedArray<char> buffer_;
   size_t used_ = 0;
 };

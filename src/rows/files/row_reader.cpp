@@ -92,6 +92,14 @@ size_t least_reader_memory(const Schema& schema, size_t bytes_per_row) {
          bytes_per_row;
 }
 
+std::unique_ptr<RowReader> open_csv_text(std::string name, std::string_view text,
+                                         const ReadSetting& setting) {
+  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  auto input = std::make_unique<InputWindow>(std::move(name), text, setting.budget);
+  refuse_foreign(*input);
+  return open_csv(std::move(input), setting);
+}
+
 std::unique_ptr<RowReader> open_rows(const std::string& path, const ReadSetting& setting) {
   const ReadOptions& options = setting.options;
   const size_t memory = setting.limits.memory;

@@ -86,6 +86,10 @@ class RowReader {
 // Recognises CSV, LibSVM or .npy, gzipped or not, by content. The path "-" is standard input.
 std::unique_ptr<RowReader> open_rows(const std::string& path, const ReadSetting& setting);
 
+// CSV that is in memory, called `name` in messages. A batch ends only at the reader's capacity.
+std::unique_ptr<RowReader> open_csv_text(std::string name, std::string_view text,
+                                         const ReadSetting& setting);
+
 // A BatchLimits::memory that no format exceeds, unless a row's text is unusually long.
 size_t least_reader_memory(const Schema& schema, size_t bytes_per_row);
 
