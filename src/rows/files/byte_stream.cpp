@@ -4,14 +4,13 @@
 #include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <new>
 
 #include "io/base/error.h"
+#include "src/rows/files/inflater.h"
 
 namespace deepwood {
 namespace {
@@ -31,19 +30,17 @@ bool readable_within(int file, int milliseconds) {
 }  // namespace
 
 struct ByteStream::Gzip {
-  explicit Gzip(Budget& budget) : memory(budget.reserve(kGzipMemory, "inflating the rows")) {
-    constexpr int kGzipWrapper = 16;
-    if (inflateInit2(&state, MAX_WBITS + kGzipWrapper) != Z_OK) throw std::bad_alloc();
-  }
-  ~Gzip() { inflateEnd(&state); }
+  Gzip(Budget& budget, const std::string& name)
+      : memory(budget.reserve(kGzipMemory, "inflating the rows")), inflater(name) {}
 
-  bool has_work() const { return state.avail_in > 0 || holds_output; }
+  bool has_work() const { return !unread.empty() || holds_output; }
 
   Reservation memory;
-  z_stream state{};
+  Inflater inflater;
   bool holds_output = false;
   bool between_members = false;
   std::array<char, 16 << 10> input;
+  std::span<char> unread;  // of `input`
 };
 
 ByteStream::ByteStream(const std::string& path, Budget& budget, Reading reading)
@@ -62,7 +59,7 @@ ByteStream::ByteStream(const std::string& path, Budget& budget, Reading reading)
   if (magic[0] == '\x1f') count += read_raw(std::span(magic).last(1));
   peeked_.assign(magic.data(), count);
   ended_ = count == 0;
-  if (reading == kInflated && peeked_ == "\x1f\x8b") gzip_ = std::make_unique<Gzip>(budget);
+  if (reading == kInflated && peeked_ == "\x1f\x8b") gzip_ = std::make_unique<Gzip>(budget, name_);
 }
 
 ByteStream::ByteStream(std::string name, std::string_view text)
@@ -117,11 +114,9 @@ size_t ByteStream::read_raw(std::span<char> into) {
 }
 
 size_t ByteStream::inflate_some(std::span<char> into) {
-  z_stream& state = gzip_->state;
   if (!gzip_->has_work()) {
-    state.next_in = reinterpret_cast<Bytef*>(gzip_->input.data());
-    state.avail_in = read_raw(gzip_->input);
-    if (state.avail_in == 0) {
+    gzip_->unread = std::span(gzip_->input).first(read_raw(gzip_->input));
+    if (gzip_->unread.empty()) {
       if (!gzip_->between_members) {
         fail(ErrorKind::kBadRows, "{}: the gzip data is cut short; copy the file again", name_);
       }
@@ -129,25 +124,16 @@ size_t ByteStream::inflate_some(std::span<char> into) {
       return 0;
     }
   }
-  state.next_out = reinterpret_cast<Bytef*>(into.data());
-  state.avail_out = into.size();
-  const int status = inflate(&state, Z_NO_FLUSH);
-  if (status == Z_MEM_ERROR) throw std::bad_alloc();
-  if (status != Z_OK && status != Z_STREAM_END && status != Z_BUF_ERROR) {
-    fail(ErrorKind::kBadRows, "{}: the gzip data is damaged ({})", name_,
-         state.msg != nullptr ? state.msg : zError(status));
-  }
-  const size_t count = into.size() - state.avail_out;
-  gzip_->between_members = status == Z_STREAM_END;
-  gzip_->holds_output = state.avail_out == 0 && !gzip_->between_members;
-  if (gzip_->between_members) inflateReset(&state);
-  return count;
+  std::span<char> room = into;
+  gzip_->between_members = gzip_->inflater.inflate(gzip_->unread, room);
+  gzip_->holds_output = room.empty() && !gzip_->between_members;
+  return into.size() - room.size();
 }
 
 std::optional<double> ByteStream::share_read() const {
   if (ended_) return 1.0;
   if (size() == 0) return std::nullopt;
-  const uint64_t unread = gzip_ ? gzip_->state.avail_in : 0;
+  const uint64_t unread = gzip_ ? gzip_->unread.size() : 0;
   return std::min(1.0, static_cast<double>(position_ - unread) / static_cast<double>(size()));
 }
 

@@ -36,8 +36,8 @@ class Words {
   std::string_view rest_;
 };
 
-struct Line {
-  explicit Line(std::string_view text) : entries(text) {
+struct SparseLine {
+  explicit SparseLine(std::string_view text) : entries(text) {
     if (entries.peek().find(':') == std::string_view::npos) label = entries.take();
     if (entries.peek().starts_with(kQuery)) query = entries.take().substr(kQuery.size());
   }
@@ -111,7 +111,7 @@ class LibsvmReader final : public TextReader {
     for (size_t i = 0, row = first; i < records.size(); ++i, ++row) {
       starts_[row + 1] = starts_[row];
       try {
-        parse_row(Line(records[i].view()), row);
+        parse_row(SparseLine(records[i].view()), row);
       } catch (const Error& error) {
         bad.add(row, error.what());
       }
@@ -123,7 +123,7 @@ class LibsvmReader final : public TextReader {
   std::optional<unsigned> find_base(std::span<const Record> records) const {
     const Record* doubtful = nullptr;
     const auto shown_by = [&](const Record& record) -> std::optional<unsigned> {
-      for (Line line(record.view()); !line.entries.empty();) {
+      for (SparseLine line(record.view()); !line.entries.empty();) {
         const std::optional<Entry> entry = parse_entry(line.entries.take());
         if (!entry || entry->index > columns_) continue;
         if (entry->index == 0 || entry->index == columns_) return entry->index == columns_;
@@ -151,7 +151,7 @@ class LibsvmReader final : public TextReader {
          input_->name(), line);
   }
 
-  void parse_row(Line line, size_t row) {
+  void parse_row(SparseLine line, size_t row) {
     std::string_view* kept = texts(row);
     for (const auto& name : setting_.options.keep)
       *kept++ = name == "qid" ? line.query : line.label;
@@ -205,7 +205,7 @@ class LibsvmReader final : public TextReader {
 
 bool looks_like_libsvm(std::span<const Record> lines) {
   for (const Record& record : lines) {
-    const Line line(record.view());
+    const SparseLine line(record.view());
     if (!line.has_sound_label()) return false;
     if (!line.query.empty()) return true;
     // A label alone is a row with no entries, and says nothing.
