@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <optional>
+#include <random>
 
 #include "io/memory_source.h"
 #include "tests/faults/known_forest.h"
@@ -16,8 +17,8 @@ namespace {
 constexpr size_t kRoomy = size_t{64} << 20;
 
 struct Packed {
-  Packed(uint32_t seed, size_t trees, int depth, uint32_t block_size, bool compress = false)
-      : forest(seed, trees, depth) {
+  Packed(uint64_t seed, uint32_t trees, uint32_t leaves, uint32_t block_size, bool compress = false)
+      : forest(seed, trees, leaves) {
     forest.pack(path, block_size, compress);
     bytes = read_file(path);
     summary = Model(context_of(kRoomy), path).summary();
@@ -36,12 +37,12 @@ struct Packed {
 
 // Larger than its least budget, with several levels of cells.
 const Packed& deep() {
-  static const Packed packed(1, 10, 12, 512);
+  static const Packed packed(1, 10, 4096, 512);
   return packed;
 }
 
 const Packed& shallow() {
-  static const Packed packed(2, 40, 5, 4096);
+  static const Packed packed(2, 40, 32, 4096);
   return packed;
 }
 
@@ -148,7 +149,7 @@ TEST_P(EachBudget, DeviceThatFailsOrFlipsBitsNowAndThen) {
 }
 
 TEST_P(EachBudget, FileTruncatedOrRewrittenAndThenRestored) {
-  const Packed other(3, 10, 12, 512);
+  const Packed other(3, 10, 4096, 512);
   for (const std::string& spoiled :
        {packed.bytes.substr(0, packed.bytes.size() / 2), other.bytes}) {
     const Model model(context(), folder.write("m.wood", packed.bytes));
@@ -285,8 +286,8 @@ std::string corrupt(std::string bytes, const std::string& other, std::mt19937& r
 }
 
 TEST(Corruption, TenThousandGiveNoWrongNumberAndNonePassesVerification) {
-  const std::array<Packed, 3> files = {Packed(4, 3, 8, 512), Packed(5, 3, 8, 512, true),
-                                       Packed(6, 3, 8, 512)};
+  const std::array<Packed, 3> files = {Packed(4, 3, 256, 512), Packed(5, 3, 256, 512, true),
+                                       Packed(6, 3, 256, 512)};
   const auto shared = context_of(kRoomy);
   std::mt19937 random(1);
   size_t refusals = 0;

@@ -3,63 +3,31 @@
 #include <algorithm>
 #include <array>
 #include <memory>
-#include <random>
 #include <string>
 #include <vector>
 
-#include "src/api/pack.h"
-#include "src/engine/model.h"
+#include "tests/support/packed_model.h"
 
 namespace deepwood::test {
 
-// Complete trees of a chosen size, with rows whose margins are known without the engine.
+// A random model with its rows and margins at hand, so that a check can run while faults are on.
 class KnownForest {
  public:
-  static constexpr size_t kColumns = 5;
   static constexpr size_t kRows = 300;
 
-  KnownForest(uint32_t seed, size_t trees, int depth) : trees_(trees), margins_(kRows) {
-    std::mt19937 random(seed);
-    std::uniform_real_distribution<float> uniform;
-    for (size_t i = 0; i < kRows * kColumns; ++i) values_.push_back(uniform(random));
-    for (SourceTree& tree : trees_) {
-      for (int32_t i = 0; i < (2 << depth) - 1; ++i) {
-        SourceNode& node = tree.nodes.emplace_back();
-        node.value = uniform(random);
-        node.id = i;
-        if (i >= (1 << depth) - 1) continue;
-        node.left = 2 * i + 1;
-        node.right = 2 * i + 2;
-        node.slot = random() % kColumns;
-      }
-      for (size_t row = 0; row < kRows; ++row) {
-        const SourceNode* node = tree.nodes.data();
-        while (node->left >= 0) {
-          const bool left = values_[row * kColumns + node->slot] <= node->value;
-          node = &tree.nodes[left ? node->left : node->right];
-        }
-        margins_[row] += node->value;
-      }
-    }
-  }
+  KnownForest(uint64_t seed, uint32_t trees, uint32_t leaves)
+      : model_({.seed = seed,
+                .trees = trees,
+                .leaves = leaves,
+                .shape = TreeShape::kIrregular,
+                .numeric_columns = 24}) {}
 
   void pack(const std::string& path, uint32_t block_size = 4096, bool compress = false) const {
     PackOptions options;
     options.memory = size_t{64} << 20;
     options.block_size = block_size;
     options.compress = compress;
-    Packer packer(path, options);
-    Builder& builder = packer.builder();
-    builder.begin_model(Precision::kFloat32);
-    for (uint32_t column = 0; column < kColumns; ++column) {
-      builder.slot({column, column, SlotKind::kNumber, Precision::kFloat32, {}, 0});
-    }
-    for (const SourceTree& tree : trees_) builder.add_tree(tree);
-    Schema schema;
-    schema.columns.resize(kColumns);
-    schema.forests.emplace_back().base.push_back(0);
-    builder.end_model(std::move(schema));
-    packer.commit();
+    test::pack(model_, path, options);
   }
 
   // Whether `model` gives the known margins for a run of the rows. It allocates nothing itself.
@@ -68,8 +36,9 @@ class KnownForest {
     Request request;
     request.output = Output::kMargin;
     request.answers = margins.data();
-    const Matrix matrix{&values_[first * kColumns], ValueType::kFloat32, kColumns,
-                        kColumns * sizeof(float), sizeof(float)};
+    const size_t columns = model_.columns();
+    const Matrix matrix{&rows_[first * columns], ValueType::kFloat64, columns,
+                        static_cast<ptrdiff_t>(columns * sizeof(double)), sizeof(double)};
     model.predict({count, matrix}, request);
     return std::equal(margins.data(), margins.data() + count, &margins_[first]);
   }
@@ -81,9 +50,9 @@ class KnownForest {
   }
 
  private:
-  std::vector<SourceTree> trees_;
-  std::vector<float> values_;
-  std::vector<double> margins_;
+  RandomModel model_;
+  std::vector<double> rows_ = model_.make_rows(kRows);
+  std::vector<double> margins_ = model_.margins(rows_);
 };
 
 // Buffered by default, since the least budgets make very many reads.
