@@ -43,12 +43,15 @@ void keep_hottest(const Tree& tree, std::span<const uint32_t> cell_roots, const 
     frontier.emplace(heat[root].cover, ~root, heat[node].cover, node);
   };
   offer(0);
+  size_t set_room = limits.set_codes;
   for (size_t room = limits.splits; room > 0 && !frontier.empty();) {
     const uint32_t at = std::get<3>(frontier.top());
     frontier.pop();
     const Node& node = tree.nodes[at];
     const size_t cost = limits.split_cost != nullptr ? limits.split_cost(tree, node) : 1;
-    if (cost > room) continue;
+    const size_t codes = node.is_set() ? 1 + tree.set(node).size() : 0;
+    if (cost > room || codes > set_room) continue;
+    set_room -= codes;
     room -= cost;
     heat[at].kept = true;
     offer(node.left);

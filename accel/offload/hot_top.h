@@ -26,6 +26,7 @@ struct TopLimits {
   size_t splits = SIZE_MAX;
   size_t depth = SIZE_MAX;
   size_t (*split_cost)(const Tree&, const Node&) = nullptr;  // null: 1
+  size_t set_codes = SIZE_MAX;                               // the size of Tree::sets
 };
 
 // What `cut_hot_top` holds at most, with its result.

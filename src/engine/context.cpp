@@ -9,6 +9,7 @@ Context::Context(const ContextOptions& options)
       budget(options.memory != 0 ? options.memory : default_memory_budget()),
       cache(budget),
       threads(options.threads),
-      rings(make_ring_pool()) {}
+      rings(make_ring_pool()),
+      devices(options.device, options.device_memory, options.driver) {}
 
 }  // namespace deepwood

@@ -2,11 +2,13 @@
 
 #include <cstddef>
 #include <memory>
+#include <string>
 
 #include "io/base/budget.h"
 #include "io/base/thread_pool.h"
 #include "io/block_cache.h"
 #include "io/file_source.h"
+#include "src/engine/offload_devices.h"
 
 namespace deepwood {
 
@@ -14,6 +16,9 @@ struct ContextOptions {
   size_t memory = 0;   // 0: a share of what the cgroup or host has free
   size_t threads = 0;  // 0: every core that the process may use
   IoMode io = IoMode::kAuto;
+  std::string device = "auto";           // one of kDeviceNames
+  size_t device_memory = 0;              // 0: what the device has free
+  const DeviceModule* driver = nullptr;  // stands in for the device's module
 };
 
 // What models share. Thread-safe, and usable in a forked child.
@@ -25,6 +30,7 @@ struct Context {
   BlockCache cache;
   ThreadPool threads;
   std::shared_ptr<RingPool> rings;
+  Devices devices;
 };
 
 }  // namespace deepwood
