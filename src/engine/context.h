@@ -9,6 +9,7 @@
 #include "io/block_cache.h"
 #include "io/file_source.h"
 #include "src/engine/offload_devices.h"
+#include "src/engine/scratch_pool.h"
 
 namespace deepwood {
 
@@ -28,6 +29,7 @@ struct Context {
   IoMode io;
   Budget budget;
   BlockCache cache;
+  ScratchPool scratch{budget};
   ThreadPool threads;
   std::shared_ptr<RingPool> rings;
   Devices devices;
