@@ -55,7 +55,11 @@ CallerRows::CallerRows(const dw_rows* rows) {
   }
   rows_.count = given.count;
   if (given.matrix != nullptr) {
-    rows_.data = to_matrix(*given.matrix, given.count);
+    Matrix matrix = to_matrix(*given.matrix, given.count);
+    matrix.on_device = given.on_device != 0;
+    rows_.data = matrix;
+  } else if (given.on_device != 0) {
+    fail(ErrorKind::kInvalidArgument, "only a `matrix` can be `on_device`");
   } else if (given.csr != nullptr) {
     rows_.data = to_sparse(*given.csr, given.count);
   } else if (has_arrow) {

@@ -56,11 +56,22 @@ typedef struct dw_context dw_context;
 typedef int32_t dw_io;
 enum { DW_IO_AUTO = 0, DW_IO_DIRECT = 1, DW_IO_BUFFERED = 2 };
 
+typedef int32_t dw_device;
+enum {
+  DW_DEVICE_AUTO = 0, /* the CPU, and where they pay, the devices that `deepwood tune` has timed */
+  DW_DEVICE_CPU = 1,
+  DW_DEVICE_CUDA = 2,
+  DW_DEVICE_FPGA = 3,
+  DW_DEVICE_FPGA_SIM = 4
+};
+
 typedef struct dw_context_options {
   size_t size;
   size_t memory;  /* bytes; 0: a share of what the cgroup or host has free */
   size_t threads; /* 0: every core that the process may use */
   dw_io io;
+  dw_device device;
+  size_t device_memory; /* bytes; 0: what the device has free */
 } dw_context_options;
 
 DW_API dw_status dw_context_create(const dw_context_options* options, dw_context** context);
@@ -224,6 +235,8 @@ typedef struct dw_rows {
   size_t column_count;
   const struct ArrowSchema* arrow_schema; /* a struct array (a record batch) of `count` rows */
   const struct ArrowArray* arrow_array;
+  /* Nonzero if `matrix` lies in a CUDA device's memory, ready on the legacy default stream. */
+  size_t on_device;
 } dw_rows;
 
 /* ---- Predicting ---- */

@@ -49,7 +49,10 @@ dw_status dw_context_create(const dw_context_options* options, dw_context** cont
   return create(context, "context", [&] {
     const dw_context_options given = read_sized(options, "options");
     check_choice(given.io, DW_IO_BUFFERED, "io");
+    check_choice(given.device, DW_DEVICE_FPGA_SIM, "device");
     ContextOptions chosen;
+    chosen.device = kDeviceNames.at(given.device);
+    chosen.device_memory = given.device_memory;
     chosen.memory = given.memory;
     chosen.threads = given.threads;
     chosen.io = static_cast<IoMode>(given.io);

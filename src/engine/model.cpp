@@ -5,6 +5,7 @@
 
 #include "io/base/size.h"
 #include "io/open_source.h"
+#include "src/engine/offload.h"
 #include "src/engine/planner.h"
 #include "src/engine/scoring.h"
 #include "src/engine/stored_plan.h"
@@ -49,6 +50,7 @@ struct Model::State {
   FeatureProgram features{store.file.schema()};
   Reservation memory;
   Planner planner{store};
+  Offload offload{store};
   std::atomic<uint64_t> rows{0};
   std::atomic<int64_t> nanoseconds{0};
   std::atomic<const char*> kernel{"none"};
@@ -102,7 +104,7 @@ void Model::predict(const Rows& rows, const Request& request) const {
   const FeatureProgram::Binding binding = state.features.bind(rows, request.rows);
   const Job job{schema(), state.features, binding, request, rows.count, width(request.output)};
   if (rows.count == 0) return;
-  naming(state.name(), [&] {
+  const auto on_cpu = [&](const Job& job) {
     auto resident = comes_from_sums(request.output) ? state.planner.choose(job) : nullptr;
     if (resident && score_resident(*state.context, *resident->kernel, job)) {
       state.kernel.store(resident->name.data(), std::memory_order_relaxed);
@@ -111,6 +113,9 @@ void Model::predict(const Rows& rows, const Request& request) const {
     resident.reset();
     score_stored(state.store, job);
     state.kernel.store("stored", std::memory_order_relaxed);
+  };
+  naming(state.name(), [&] {
+    state.offload.considers(rows) ? state.offload.run(job, rows, on_cpu) : on_cpu(job);
   });
   const std::chrono::nanoseconds spent = std::chrono::steady_clock::now() - start;
   state.rows.fetch_add(rows.count, std::memory_order_relaxed);
@@ -128,16 +133,18 @@ void Model::run_query(const char* kernel, size_t rows, const std::function<void(
 
 Stats Model::stats() const {
   const CellStore& store = state_->store;
-  return {.rows = state_->rows,
-          .seconds = static_cast<double>(state_->nanoseconds) * 1e-9,
-          .reads = store.file.counters().reads,
-          .bytes_read = store.file.counters().bytes,
-          .cache_hits = store.cache_hits,
-          .peak_memory = context().budget.peak(),
-          .io = std::string(store.file.source().method()),
-          .kernel = fmt::format("{}/{}", state_->kernel.load(), store.isa.name),
-          .device = "cpu",
-          .unseen = state_->features.unseen_counts()};
+  Stats stats{.rows = state_->rows,
+              .seconds = static_cast<double>(state_->nanoseconds) * 1e-9,
+              .reads = store.file.counters().reads,
+              .bytes_read = store.file.counters().bytes,
+              .cache_hits = store.cache_hits,
+              .peak_memory = context().budget.peak(),
+              .io = std::string(store.file.source().method()),
+              .kernel = fmt::format("{}/{}", state_->kernel.load(), store.isa.name),
+              .device = "cpu",
+              .unseen = state_->features.unseen_counts()};
+  state_->offload.describe(stats);
+  return stats;
 }
 
 Summary Model::summary() const {

@@ -10,6 +10,7 @@
 #include "io/block_source.h"
 #include "layout/model/schema.h"
 #include "src/engine/context.h"
+#include "src/engine/offload_stats.h"
 #include "src/engine/request.h"
 #include "src/engine/summary.h"
 #include "src/rows/feature_program.h"
@@ -29,6 +30,7 @@ struct Stats {
   std::string kernel;  // of the latest call, such as "bitsliced/avx2"
   std::string device;
   std::vector<uint64_t> unseen;  // by column
+  OffloadStats offload = {};
 };
 
 // An open .wood file. Thread-safe, and usable in a forked child. After an error it still works.

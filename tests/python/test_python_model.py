@@ -86,7 +86,7 @@ def test_damage_and_absence_are_errors(path, tmp_path):
     with pytest.raises(FileNotFoundError):
         deepwood.open(tmp_path / "absent.wood")
     with pytest.raises(deepwood.ArgumentError, match="cuda"):
-        deepwood.open(path, device="cuda")
+        deepwood.open(path, device="abacus")
 
 
 def test_threads_share_a_model(original, path):

@@ -7,6 +7,7 @@
 #include "src/rows/files/output_stream.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/common_options.h"
+#include "tools/cli/device_options.h"
 #include "tools/cli/terminal.h"
 
 namespace deepwood::cli {
@@ -16,7 +17,6 @@ struct PredictCommand {
   std::string model;
   ContextOptions context;
   FileRequest request;
-  std::string device;
   bool stats = false;
 
   void run() const;
@@ -33,6 +33,7 @@ void PredictCommand::run() const {
     job.on_progress = [&](uint64_t rows, std::optional<double> share) { bar.show(share, rows); };
     predict_file(*opened, job);
   }
+  if (const std::string error = opened->stats().offload.error; !error.empty()) print_message(error);
   if (stats) std::fputs((stats_json(*opened) + "\n").c_str(), stderr);
 }
 
@@ -69,7 +70,7 @@ void add_predict(Arguments& program) {
   app.value(
       "--batch-rows", "N", "Most rows to score at a time",
       [&request](const std::string& text) { request.batch_rows = parse_count(text, INT32_MAX); });
-  app.choice("--device", "Where to score", predict.device, {{"auto", "auto"}, {"cpu", "cpu"}});
+  add_device(app, predict.context);
   app.flag("--stats", "Print time, reads and memory on standard error, as JSON", predict.stats);
   add_reading(app, request.read);
   app.action([command] { command->run(); }, R"(Examples:

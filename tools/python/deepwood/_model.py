@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Callable
-from typing import Any, Literal, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from ._method import Method
 from ._options import (
     OUTPUTS,
     Array,
+    Device,
     Io,
     OnBadRow,
     Output,
@@ -188,17 +189,17 @@ def open(
     memory: Size | None = None,
     threads: int | None = None,
     io: Io = "auto",
-    device: Literal["auto", "cpu"] = "auto",
+    device: Device = "auto",
+    device_memory: Size | None = None,
     context: Context | None = None,
 ) -> Model:
     """Opens a .wood file, by path or URL, which reads only its first blocks.
 
-    `memory`, `threads` and `io` are those of a Context that the model gets to itself. To share one
+    The other options are those of a Context that the model gets to itself. To share one
     between models, pass it as `context` instead.
     """
-    choose("device", device, {"auto": 0, "cpu": 0})
     if context is None:
-        context = Context(memory, threads, io)
-    elif (memory, threads, io) != (None, None, "auto"):
-        raise ArgumentError("memory, threads and io belong to the context; set them there")
+        context = Context(memory, threads, io, device, device_memory)
+    elif (memory, threads, io, device, device_memory) != (None, None, "auto", "auto", None):
+        raise ArgumentError("memory, threads, io and device belong to the context; set them there")
     return Model(path, context)

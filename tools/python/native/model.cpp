@@ -90,8 +90,10 @@ void verify(const Model& model) {
 
 void bind_model(nb::module_& module) {
   nb::class_<Context>(module, "Context")
-      .def("__init__", [](Context* self, size_t memory, size_t threads, dw_io io) {
-        const dw_context_options options{sizeof options, memory, threads, io};
+      .def("__init__", [](Context* self, size_t memory, size_t threads, dw_io io, dw_device device,
+                          size_t device_memory) {
+        const dw_context_options options{sizeof options, memory,       threads, io,
+                                         device,         device_memory};
         dw_context* context = nullptr;
         check(dw_context_create(&options, &context));
         new (self) Context{decltype(Context::handle)(context)};
