@@ -11,7 +11,9 @@ namespace {
 
 // Whether rounding the input to float32 could change an answer.
 std::string_view input_datatype(const Schema& schema) {
-  return schema.keys == Precision::kFloat64 || !schema.raw_columns.empty() ? "FP64" : "FP32";
+  const bool rounds_first = schema.keys == Precision::kFloat32 && schema.raw_columns.empty() &&
+ schema.transforms.empty();
+  return rounds_first ? "FP32" : "FP64";
 }
 
 std::string strings_json(std::span<const std::string> texts) {
