@@ -46,7 +46,7 @@ def _own_cgroup() -> tuple[Path, str]:
 
 
 @contextmanager
-def _cgroup(limit: int | None) -> Iterator[Path | None]:
+def memory_cgroup(limit: int | None) -> Iterator[Path | None]:
     """A child of our own cgroup, so that every limit on us still holds."""
     parent, limit_file = _own_cgroup()
     group = parent / f"deepwood-bench-{os.getpid()}"
@@ -75,7 +75,7 @@ def launch(
     """`cold` is a file to evict first; `limit` is for the cgroup."""
     if cold:
         evict(cold)
-    with _cgroup(limit) as group:
+    with memory_cgroup(limit) as group:
         words = [config.program("bench_launch"), group / "cgroup.procs" if group else "-", *command]
         done = subprocess.run(
             [str(word) for word in words],

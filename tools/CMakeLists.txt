@@ -1,4 +1,6 @@
 add_subdirectory(cli)
+add_subdirectory(serve)
+add_subdirectory(lambda)
 
 option(DEEPWOOD_PYTHON "Build the Python package, into python/ of the build folder" OFF)
 if(DEEPWOOD_PYTHON)
