@@ -9,8 +9,6 @@
 namespace deepwood {
 namespace {
 
-constexpr size_t kMaxSplits = 255;
-
 int8_t offset_byte(size_t value) { return static_cast<int8_t>(value ^ 0x80); }
 
 // Where every tree goes, worked out from the directory.
@@ -68,8 +66,8 @@ Plan plan_for(const Schema& schema, std::span<const TreeEntry> trees) {
 Cost cost_of(const Isa& isa, const Plan& plan, size_t inputs) {
   // AVX2 permutes 16 bytes at a time; the others, 64.
   const size_t tables = std::bit_ceil(inputs) / (isa.register_bytes == 32 ? 16 : 64);
-  const size_t per_split = 3 + (kLanes / isa.register_bytes) * (1 + std::max<size_t>(tables, 1));
-  return {static_cast<double>(plan.splits * per_split + 4 * plan.additions + 12 * inputs) * kCycle,
+  const size_t per_split = 2 + (kLanes / isa.register_bytes) * (1 + std::max<size_t>(tables, 1));
+  return {static_cast<double>(plan.splits * per_split + 3 * plan.additions + 12 * inputs) * kCycle,
           1};
 }
 
@@ -77,7 +75,7 @@ template <class Key>
 class LanesKernel final : public Kernel {
  public:
   LanesKernel(const Isa& isa, const Schema& schema, std::span<const TreeEntry> trees)
-      : isa_(isa), plan_(plan_for(schema, trees)) {
+      : isa_(isa), plan_(plan_for(schema, trees)), sets_(LaneSetsBuilder::allowance(trees)) {
     LaneSplits never_right{};
     std::ranges::fill(never_right.marks, INT8_MAX);
     program_.splits.assign(plan_.splits, never_right);
@@ -97,7 +95,12 @@ class LanesKernel final : public Kernel {
         const uint32_t split =
             seat.first_split + plan_.groups[seat.group].splits - ranges[i].middle;
         program_.splits[split].firsts[seat.lane] = offset_byte(ranges[i].first);
-        catalog_.add(node, split * kLanes + seat.lane);
+        if (node.is_set()) {
+          sets_.add(tree, node, seat.group * (kMaxLaneSplits + 1) + split - seat.first_split,
+                    seat.lane);
+        } else {
+          catalog_.add(node, split * kLanes + seat.lane);
+        }
         continue;
       }
       std::ranges::fill(values, 0);
@@ -115,6 +118,7 @@ class LanesKernel final : public Kernel {
   }
 
   bool finish() override {
+    if (!sets_.finish(program_.sets)) return false;
     std::vector<LaneInput>& inputs = program_.inputs;
     program_.rulers =
         catalog_.finish<Key>([&](uint32_t place, uint32_t ruler, size_t mark, bool missing_left) {
@@ -133,7 +137,8 @@ class LanesKernel final : public Kernel {
     program_.runs = std::move(plan_.runs);
     plan_ = {};
     needs_.memory = memory_of(program_.splits) + memory_of(program_.runs) +
-                    memory_of(program_.floats) + memory_of(program_.doubles);
+                    program_.sets.memory_size() + memory_of(program_.floats) +
+                    memory_of(program_.doubles);
     for (const SlotRuler<Key>& slot : program_.rulers) needs_.memory += slot.ruler.memory_size();
     return inputs.size() <= isa_.rank_table;
   }
@@ -148,6 +153,7 @@ class LanesKernel final : public Kernel {
   Plan plan_;
   size_t added_ = 0;
   ThresholdCatalog catalog_;
+  LaneSetsBuilder sets_;
   LanesProgram<Key> program_;
 };
 
@@ -156,7 +162,7 @@ class LanesKernel final : public Kernel {
 std::optional<Forecast> forecast_lanes(const Isa& isa, const Schema& schema,
                                        std::span<const TreeEntry> trees) {
   const auto suits = [](const TreeEntry& tree) {
-    return tree.splits <= kMaxSplits && tree.set_codes == 0 && tree.leaf_kind != LeafKind::kLinear;
+    return tree.splits <= kMaxLaneSplits && tree.leaf_kind != LeafKind::kLinear;
   };
   if (isa.rank_table == 0 || schema.slots.size() > isa.rank_table || trees.size() > 1 << 20 ||
       !std::ranges::all_of(trees, suits)) {
@@ -164,11 +170,15 @@ std::optional<Forecast> forecast_lanes(const Isa& isa, const Schema& schema,
   }
   const Plan plan = plan_for(schema, trees);
   const size_t splits = plan.splits * kLanes;
+  size_t codes = 0;
+  for (const TreeEntry& tree : trees) codes += tree.set_codes;
   constexpr size_t kRulerBytesPerSplit = 24;
   return Forecast{splits * (3 + ThresholdCatalog::kBytesPerSplit + kRulerBytesPerSplit) +
-                      plan.values[0] * sizeof(float) + plan.values[1] * sizeof(double) +
+                      LaneSetsBuilder::allowance(trees) + plan.values[0] * sizeof(float) +
+                      plan.values[1] * sizeof(double) +
                       trees.size() * 2 * (sizeof(Plan::Seat) + sizeof(LaneRun)),
-                  static_cast<double>(splits) * 100e-9, cost_of(isa, plan, schema.slots.size())};
+                  static_cast<double>(splits + codes) * 100e-9,
+                  cost_of(isa, plan, schema.slots.size())};
 }
 
 std::unique_ptr<Kernel> make_lanes(const Isa& isa, const Schema& schema,

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "accel/cpu/lane_sets.h"
 #include "accel/cpu/threshold_catalog.h"
 #include "accel/kernel.h"
 
@@ -15,7 +16,7 @@
 // and carries only the least `first` so far.
 namespace deepwood {
 
-inline constexpr size_t kLanes = 64;
+inline constexpr size_t kMaxLaneSplits = 255;
 
 // Split k of 64 trees; a group has them from the last down. `marks` and `firsts` are offset by
 // -128, since bytes compare as signed.
@@ -50,6 +51,7 @@ struct LanesProgram {
   std::vector<SlotRuler<Key>> rulers;
   std::vector<LaneInput> inputs;
   std::vector<LaneSplits> splits;
+  LaneSets sets;  // each group has the blocks for 256 splits
   std::vector<LaneGroup> groups;
   std::vector<LaneRun> runs;
   std::vector<float> floats;

@@ -24,6 +24,7 @@ class LaneScorer {
   using Signed = xsimd::batch<int8_t, typename Ops::Arch>;
   using Unsigned = xsimd::batch<uint8_t, typename Ops::Arch>;
   static constexpr size_t kParts = kLanes / Signed::size;
+  static constexpr size_t kGroupBlocks = (kMaxLaneSplits + 1) / 8;
 
   template <size_t kInputs>
   static void score_row(const LanesProgram<Key>& program, const Key* keys, const Sums& sums,
@@ -41,9 +42,27 @@ class LaneScorer {
     }
     const LaneSplits* splits = program.splits.data();
     const LaneRun* run = program.runs.data();
+    const LaneSets& sets = program.sets;
+    uint32_t cursors[Ops::kRankTable];  // in the run of each slot's category
+    for (size_t s = 0; s < sets.slots.size(); ++s) {
+      const uint64_t category = LaneSets::category(sets.slots[s], keys[sets.slots[s]]);
+      size_t at = 0;
+      for (size_t count = sets.categories.size(); count > 1; count -= count / 2) {
+        at += sets.categories[at + count / 2] <= category ? count / 2 : 0;
+      }
+      cursors[s] = sets.categories[at] == category ? sets.starts[at] : sets.blocks.size() - 1;
+    }
+    uint32_t first_block = 0;
     for (const LaneGroup& group : program.groups) {
       alignas(64) uint8_t leaves[kLanes];
-      find_leaves<kInputs>(splits, group.splits, ranks, leaves);
+      if (sets.slots.empty()) {
+        find_leaves<kInputs, false>(splits, group.splits, ranks, nullptr, leaves);
+      } else {
+        LaneBits right[kGroupBlocks];
+        gather_sets(sets, cursors, first_block, (group.splits + 7) / 8, right);
+        find_leaves<kInputs, true>(splits, group.splits, ranks, right, leaves);
+        first_block += kGroupBlocks;
+      }
       splits += group.splits;
       const uint8_t* next = leaves;
       for (const LaneRun* end = run + group.runs; run != end; next += run++->trees) {
@@ -56,9 +75,27 @@ class LaneScorer {
     }
   }
 
-  template <size_t kInputs>
+  [[gnu::always_inline]] static void gather_sets(const LaneSets& sets, uint32_t* cursors,
+                                                 uint32_t first, size_t count,
+                                                 LaneBits* __restrict right) {
+    for (size_t b = 0; b < count; ++b) right[b] = {};
+    for (size_t s = 0; s < sets.slots.size(); ++s) {
+      uint32_t at = cursors[s];
+      for (; sets.blocks[at] - first < count; ++at) {
+        uint8_t* into = right[sets.blocks[at] - first].lanes;
+        for (size_t lane = 0; lane < kLanes; lane += Unsigned::size) {
+          (Unsigned::load_aligned(into + lane) | Unsigned::load_aligned(sets.bits[at].lanes + lane))
+              .store_aligned(into + lane);
+        }
+      }
+      cursors[s] = at;
+    }
+  }
+
+  template <size_t kInputs, bool kSets>
   [[gnu::always_inline]] static void find_leaves(const LaneSplits* splits, size_t count,
-                                                 const uint8_t* ranks, uint8_t* leaves) {
+                                                 const uint8_t* ranks, const LaneBits* right,
+                                                 uint8_t* leaves) {
     Signed leaf(static_cast<int8_t>(count ^ 0x80));
     Signed candidates[kParts];
     Signed ruled_out_from[kParts];
@@ -66,7 +103,8 @@ class LaneScorer {
       candidates[part] = leaf;
       ruled_out_from[part] = Signed(INT8_MAX);
     }
-    for (const LaneSplits& split : std::span(splits, count)) {
+    for (size_t k = 0; k < count; ++k) {
+      const LaneSplits& split = splits[k];
       leaf -= Signed(1);
 #pragma GCC unroll 4
       for (size_t part = 0; part < kParts; ++part) {
@@ -74,10 +112,16 @@ class LaneScorer {
         const typename Ops::template Index<kInputs> input(
             Unsigned::load_aligned(split.inputs + at));
         const auto rank = __builtin_bit_cast(Signed, input.look_up(ranks));
+        const Signed first = Signed::load_aligned(split.firsts + at);
+        Signed ruled =
+            xsimd::select(rank > Signed::load_aligned(split.marks + at), first, Signed(INT8_MAX));
+        if constexpr (kSets) {
+          const auto bits =
+              __builtin_bit_cast(Signed, Unsigned::load_aligned(right[k / 8].lanes + at));
+          ruled = xsimd::select((bits & Signed(1 << k % 8)) == Signed(0), ruled, first);
+        }
         Signed& from = ruled_out_from[part];
-        from = xsimd::min(from,
-                          xsimd::select(rank > Signed::load_aligned(split.marks + at),
-                                        Signed::load_aligned(split.firsts + at), Signed(INT8_MAX)));
+        from = xsimd::min(from, ruled);
         candidates[part] = xsimd::select(from > leaf, leaf, candidates[part]);
       }
     }
