@@ -43,13 +43,14 @@ void score_in_parallel(Context& context, const Kernel& kernel, const Job& job, c
   context.threads.run(workers, [&](size_t worker) {
     size_t first = 0;
     try {
-      const AlignedBuffer memory(plan.worker_bytes);
+      AlignedBuffer memory = context.scratch.take(plan.worker_bytes);
       Chunk chunk(job, plan.capacity, kernel.needs().whole_tiles, memory.data());
       while ((first = next.fetch_add(plan.rows)) < job.rows) {
         score_chunk(kernel, chunk, first, std::min(plan.rows, job.rows - first),
                     memory.data() + plan.chunk_bytes);
         if (worker == 0) job.poll();
       }
+      context.scratch.give_back(std::move(memory));
     } catch (...) {
       next = job.rows;
       const std::lock_guard lock(mutex);

@@ -87,10 +87,12 @@ class TreeMaker {
       return node;
     }
     node.begin = tree_.categories.size();
-    node.count = dice_.below(24);
+    node.count =
+        dice_.below(recipe_.categories * 3 / 5 + (column % 3 == 0 ? recipe_.categories : 0));
     for (uint32_t i = 0; i < node.count; ++i) {
       const bool far = column % 2 == 0 && dice_.below(20) == 0;
-      tree_.categories.push_back(far ? dice_.pick(kFarCategories) : dice_.below(40));
+      tree_.categories.push_back(far ? dice_.pick(kFarCategories)
+                                     : dice_.below(recipe_.categories));
     }
     return node;
   }
@@ -162,7 +164,8 @@ std::vector<double> RandomModel::make_rows(size_t count, uint64_t seed) const {
     if (dice.below(12) == 0) {
       rows.push_back(dice.pick(kOdd));
     } else if (column >= recipe_.numeric_columns) {
-      rows.push_back(dice.below(10) == 0 ? dice.pick(kFarCategories) : dice.below(45));
+      rows.push_back(dice.below(10) == 0 ? dice.pick(kFarCategories)
+                                         : dice.below(recipe_.categories + 5));
     } else {
       const double on = dice.pick(thresholds_[column]);
       const double side = dice.below(2) == 0 ? kInfinity : -kInfinity;

@@ -21,6 +21,7 @@ struct ModelRecipe {
   LeafKind leaf_kind = LeafKind::kScalar;  // of most trees; the rest are scalar
   uint32_t numeric_columns = 6;
   uint32_t categorical_columns = 0;
+  uint32_t categories = 40;
   uint32_t thresholds = 40;      // distinct ones, in a column
   uint32_t distinct_leaves = 0;  // 0: nearly all differ
 };
