@@ -8,8 +8,8 @@
 #include <new>
 
 #include "io/base/error.h"
+#include "io/base/location.h"
 #include "io/base/size.h"
-#include "io/open_source.h"
 
 namespace deepwood::http {
 namespace {
