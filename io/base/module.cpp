@@ -49,7 +49,8 @@ const void* module_entry(std::string_view name, std::string_view purpose) {
     return found->entry;
   }
   fail(ErrorKind::kUnsupported,
-       "{} needs the module {}, which is not installed; DEEPWOOD_MODULE_PATH can name its folder",
+       "{} needs the module {}, which is not installed; docs/modules.md says how to get it, and "
+       "DEEPWOOD_MODULE_PATH can name its folder",
        purpose, file);
 }
 

@@ -27,6 +27,9 @@ file(CREATE_LINK ${CMAKE_LIBRARY_OUTPUT_DIRECTORY} ${package}/lib SYMBOLIC)
 
 add_custom_target(python_package)
 add_dependencies(python_package _native deepwood_cli)
+if(TARGET deepwood_serve)
+  add_dependencies(python_package deepwood_serve)
+endif()
 
 if(SKBUILD)
   install(TARGETS _native LIBRARY DESTINATION deepwood COMPONENT python)
