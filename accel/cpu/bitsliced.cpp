@@ -223,6 +223,7 @@ class BitslicedKernel final : public Kernel {
       }
     }
     end_sweep();
+    program_.tests.resize(program_.tests.size() + kTestsAhead);
   }
 
   static size_t entry_size(const Destination& to) {
@@ -293,7 +294,7 @@ std::optional<Forecast> forecast_bitsliced(const Isa& isa, const Schema& schema,
   size_t tests = 0;
   size_t entries = 0;
   size_t sets = 0;  // at most
-  size_t other = 64;
+  size_t other = 256;
   double cycles = 0;
   for (const TreeEntry& tree : trees) {
     const auto shape = shape_of(tree.splits, tree.depth, tree.symmetric != 0);

@@ -15,6 +15,7 @@ namespace deepwood {
 
 inline constexpr size_t kTileRows = 512;
 inline constexpr size_t kRowSetBytes = kTileRows / 8;  // bit j of byte b is row 64 * j + b
+inline constexpr size_t kTestsAhead = 16;  // that are prefetched, and that pad the tests
 inline constexpr size_t kGroupTrees = 16;
 inline constexpr size_t kMaxCompleteDepth = 8;
 inline constexpr size_t kMaxIrregularLeaves = 4096;

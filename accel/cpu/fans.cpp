@@ -18,12 +18,15 @@ struct FanShape {
   size_t splits = 0;
   size_t largest = 0;               // tree, in splits
   size_t words = 2 * kMarginWords;  // at most
+  size_t root_words = 0;            // the roots lie together, since every row visits them all
   double cycles_per_row = 0;
 };
 
 FanShape fan_shape(const Isa& isa, const Schema& schema, std::span<const TreeEntry> trees) {
   FanShape shape;
   const size_t exits = isa.register_bytes / 4;
+  shape.root_words = trees.size() * 2 * exits;
+  shape.words += shape.root_words;
   const double levels = 0.85 * std::log2(exits);
   const double step = 8 + static_cast<double>(schema.slots.size() / exits);
   shape.cycles_per_row = WalkBuilder::cycles_per_row(trees);
@@ -48,7 +51,8 @@ class FanKernel final : public Kernel {
         most_splits_(isa.register_bytes / 4 - 1),
         cycles_per_row_(shape.cycles_per_row),
         builder_(schema, program_),
-        buffer_(shape.words * 4) {
+        buffer_(shape.words * 4),
+        used_(kMarginWords + shape.root_words) {
     program_.nodes = buffer_.data();
     program_.slots = schema.slots.size();
     if (ranked_) catalog_.reserve(shape.splits);
@@ -56,7 +60,9 @@ class FanKernel final : public Kernel {
 
   void add(const Tree& tree) override {
     weigh(tree);
-    const uint32_t root = place(gather(tree, 0));
+    gather(tree, 0);
+    const size_t exits = most_splits_ + 1;
+    const uint32_t root = kMarginWords + (2 * program_.roots.size() + 1) * exits;
     builder_.begin_tree(tree, root);
     write(tree, 0, root);
     while (!pending_.empty()) {
@@ -179,7 +185,7 @@ class FanKernel final : public Kernel {
   FanProgram program_;
   WalkBuilder builder_;
   AlignedBuffer buffer_;
-  size_t used_ = kMarginWords;
+  size_t used_;
   ThresholdCatalog catalog_;
   // Of the tree being added.
   std::vector<float> visits_;

@@ -28,9 +28,9 @@ struct Ops {
     }
   }
 
-  [[gnu::always_inline]] static size_t first_clear(Words exits, Words::batch_bool_type right) {
+  [[gnu::always_inline]] static uint16_t clear_exits(Words exits, Words::batch_bool_type right) {
     const Words ruling(_mm256_movemask_ps(_mm256_castsi256_ps(right)) << kFanRulingShift);
-    return _tzcnt_u32(_mm256_movemask_ps(_mm256_castsi256_ps((exits & ruling) == Words(0))));
+    return _mm256_movemask_ps(_mm256_castsi256_ps((exits & ruling) == Words(0)));
   }
 
   // A shuffle reads 16 entries, and gives zero where the index has its top bit set.

@@ -39,9 +39,9 @@ struct Ops {
     }
   }
 
-  [[gnu::always_inline]] static size_t first_clear(Words exits, Words::batch_bool_type right) {
+  [[gnu::always_inline]] static uint16_t clear_exits(Words exits, Words::batch_bool_type right) {
     const __m512i ruling = _mm512_slli_epi32(_mm512_broadcastmw_epi32(right), kFanRulingShift);
-    return _tzcnt_u32(_mm512_testn_epi32_mask(exits, ruling));
+    return _mm512_testn_epi32_mask(exits, ruling);
   }
 
   template <size_t kEntries>

@@ -64,7 +64,9 @@ class FanWalker {
     for (size_t lane = 0; lane < Words::size; ++lane) order[lane] = Words::size - 2 - lane;
     const Words downwards = Words::load_aligned(order);
 
-    Driver::step_in_turn(walks, count, [=](const std::byte* row, uint32_t& at) {
+    // Two short loops keep more steps in flight than one long one.
+    uint16_t clear[kWalksInFlight];
+    const auto decide = [&](size_t i, const std::byte* row, uint32_t at) {
       const int32_t* fan = words + at;
       const Words exits = Words::load_unaligned(fan);
       const Words thresholds = Ops::template pick<Words::size>(fan - Words::size, downwards);
@@ -73,7 +75,11 @@ class FanWalker {
         const Words step = (exits & Words(kFanMissingLeft)) >> std::countr_zero(kFanMissingLeft);
         keys = xsimd::select(keys == Words(kMissingKey<int32_t>), keys + step, keys);
       }
-      const auto exit = static_cast<uint32_t>(fan[Ops::first_clear(exits, keys > thresholds)]);
+      clear[i] = Ops::clear_exits(exits, keys > thresholds);
+    };
+    const auto move = [&](size_t i, const std::byte* /*row*/, uint32_t& at) {
+      const int32_t* fan = words + at;
+      const auto exit = static_cast<uint32_t>(fan[__builtin_ctz(clear[i])]);
       constexpr uint32_t kChildMask = (1 << (kFanRulingShift - kFanChildShift)) - 1;
       const uint32_t next = static_cast<uint32_t>(fan[-1]) + (exit >> kFanChildShift & kChildMask);
       __builtin_prefetch(words + next - Words::size);
@@ -81,7 +87,8 @@ class FanWalker {
       __builtin_prefetch(words + next + Words::size - 1);
       at = next;
       return static_cast<size_t>((exit & kFanLeaf) == 0);
-    });
+    };
+    Driver::step_in_turn(walks, count, move, decide);
   }
 };
 

@@ -17,7 +17,8 @@ namespace deepwood {
 //   load_runs, store_runs          a register as runs of 16 bytes, a stride apart
 //   pick<N>(table, words)          table[word % N] for each word
 //   widen_run(bytes, run)          that run of 4 in each 16 bytes, as the low bytes of words
-//   first_clear(exits, right)      the first of a fan's exits that those splits do not rule out
+//   clear_exits(exits, right)      a bit for each of a fan's exits that those splits do not rule
+//   out
 template <class Ops>
 constexpr Isa instantiate(std::string_view name) {
   const auto routines = []<class Key>(Key) {

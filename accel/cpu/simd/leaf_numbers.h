@@ -82,6 +82,7 @@ class LeafNumbers {
     for (size_t i = 0; i < count; ++i) {
       // One load, since loads set the pace.
       const auto step = load<uint64_t>(reinterpret_cast<const std::byte*>(steps + i));
+      __builtin_prefetch(sets + tests[i + kTestsAhead]);
       const Set inside = Set::load(work + (step & 0xFFFF) * 8) & Set::load(sets + tests[i]);
       (Set::load(work + (step >> 16 & 0xFFFF) * 8) | inside).store(work + (step >> 32) * 8);
     }

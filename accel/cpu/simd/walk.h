@@ -64,7 +64,7 @@ class Walker {
   static void finish_walks(const WalkNode<Key, Link>* nodes, uint32_t test_bits,
                            const std::byte* sets, Walks& walks, size_t count) {
     const Link slot_mask = (Link{1} << test_bits) - (1 << kSlotShift);
-    const auto step = [=](const std::byte* row, uint32_t& at) {
+    const auto step = [=](size_t /*i*/, const std::byte* row, uint32_t& at) {
       const Link link = nodes[at].link;
       const Key threshold = nodes[at].threshold;
       const Key key = load<Key>(row + (link & slot_mask) * (sizeof(Key) >> kSlotShift));

@@ -44,16 +44,22 @@ class WalkDriver {
     return found != 0;
   }
 
-  // step(row, node) moves a node to its child, and says whether that is a split.
-  template <class Step>
-  [[gnu::always_inline]] static void step_in_turn(Walks& walks, size_t count, Step step) {
+  // step(i, row, node) moves the i-th walk of a round to a child, and says whether that is a split.
+  // Before any of them, `prepare` gets the same arguments for each.
+  template <class Step, class... Prepare>
+  [[gnu::always_inline]] static void step_in_turn(Walks& walks, size_t count, Step step,
+                                                  Prepare... prepare) {
     const auto round = [&](auto walk_at) {
+#pragma GCC unroll 2
+      for (size_t i = 0; i < count; ++i) {
+        (prepare(i, walks.rows[walk_at(i)], walks.nodes[walk_at(i)]), ...);
+      }
       size_t kept = 0;
 #pragma GCC unroll 2
       for (size_t i = 0; i < count; ++i) {
         const size_t walk = walk_at(i);
         walks.active[kept] = walk;
-        kept += step(walks.rows[walk], walks.nodes[walk]);
+        kept += step(i, walks.rows[walk], walks.nodes[walk]);
       }
       count = kept;
     };
