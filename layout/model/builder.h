@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "io/base/budget.h"
+#include "layout/model/model_sink.h"
 #include "layout/model/schema.h"
 #include "layout/model/source_tree.h"
 #include "layout/model/tree.h"
@@ -22,26 +23,22 @@ inline constexpr size_t kMaxTreeNodes = size_t{1} << 28;
 //   once:            finish
 //
 // Several models join into one forest, if each averages its trees and they agree on all else.
-// Faults throw kBadModel; the message names the tree and node, and the caller adds the file.
-class Builder {
+class Builder final : public ModelSink {
  public:
   // Both must outlive the builder.
   Builder(TreeSink& sink, Budget& budget);
 
-  // `keys` is the type in which the framework compares.
-  void begin_model(Precision keys);
-  // The number of a slot equal to `slot`, which is added if it is new. Ask only for those that
-  // splits use. It is a map look-up, so keep the answer where nodes are many.
-  uint32_t slot(const Slot& slot);
-  void add_tree(const SourceTree& source);
-  void end_model(Schema schema);
+  void begin_model(Precision keys) override;
+  uint32_t slot(const Slot& slot) override;
+  void add_tree(const SourceTree& source) override;
+  void revise(const Revision& change) override { change(slots_, raw_columns_); }
+  void end_model(Schema schema) override;
   // Between the last end_model and finish: adds what the model's own file lacks, such as labels.
   void amend(const std::function<void(Schema&)>& change);
   void finish();
 
-  // For an importer to charge its own buffers to.
-  Budget& budget() { return budget_; }
-  size_t tree_count() const { return trees_; }
+  Budget& budget() override { return budget_; }
+  size_t tree_count() const override { return trees_; }
 
  private:
   Node convert_split(const SourceTree& source, const SourceNode& from);

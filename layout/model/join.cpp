@@ -19,13 +19,6 @@ Step* averaging_step(Head& head) {
   return averages ? steps.data() : nullptr;
 }
 
-bool same_rules(InputRules a, InputRules b) {
-  const bool same_marker =
-      std::bit_cast<uint64_t>(a.missing_marker) == std::bit_cast<uint64_t>(b.missing_marker);
-  a.missing_marker = b.missing_marker = 0;  // NaN equals nothing
-  return same_marker && InputRules::fields(a) == InputRules::fields(b);
-}
-
 void require(bool same, const char* what) {
   if (!same) {
     fail(ErrorKind::kBadModel, "it cannot join the models before it: their {} differ", what);
@@ -33,6 +26,13 @@ void require(bool same, const char* what) {
 }
 
 }  // namespace
+
+bool same_rules(InputRules a, InputRules b) {
+  const bool same_marker =
+      std::bit_cast<uint64_t>(a.missing_marker) == std::bit_cast<uint64_t>(b.missing_marker);
+  a.missing_marker = b.missing_marker = 0;  // NaN equals nothing
+  return same_marker && InputRules::fields(a) == InputRules::fields(b);
+}
 
 void join(Schema& whole, const Schema& part) {
   Head head = part.head;

@@ -1,4 +1,5 @@
 #include <memory>
+#include <utility>
 
 #include "src/api/description.h"
 #include "src/api/packer_handle.h"
@@ -18,8 +19,10 @@ TreeStream& stream_of(dw_packer* handle) {
 
 dw_status dw_packer_begin_model(dw_packer* packer, const char* description) {
   return with_packer(packer, [&](Packer& inner) {
-    packer->stream =
-        std::make_unique<TreeStream>(inner.builder(), non_null(description, "description"));
+    Builder& builder = inner.builder();
+    Schema schema;
+    apply_description(non_null(description, "description"), builder.budget(), schema);
+    packer->stream = std::make_unique<TreeStream>(builder, std::move(schema));
   });
 }
 

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "src/api/boundary.h"
-#include "src/api/description.h"
 
 namespace deepwood::api {
 namespace {
@@ -83,8 +82,8 @@ void check_form(const dw_tree& tree) {
 
 }  // namespace
 
-TreeStream::TreeStream(Builder& builder, std::string_view description) : builder_(builder) {
-  apply_description(description, builder.budget(), schema_);
+TreeStream::TreeStream(ModelSink& builder, Schema schema)
+    : builder_(builder), schema_(std::move(schema)) {
   slots_.assign(2 * schema_.columns.size(), kNoSlot);
   builder.begin_model(schema_.keys);
 }

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <string_view>
 #include <vector>
 
 #include "layout/model/builder.h"
@@ -9,10 +8,10 @@
 
 namespace deepwood::api {
 
-// One model on its way from a caller's arrays into a builder, which must outlive it.
+// One model on its way from a caller's arrays into a sink, which must outlive it.
 class TreeStream {
  public:
-  TreeStream(Builder& builder, std::string_view description);
+  TreeStream(ModelSink& builder, Schema schema);
 
   void add(const dw_tree& tree);
   void end();
@@ -21,7 +20,7 @@ class TreeStream {
   uint32_t slot(double column, bool categorical);
   void read_set(const dw_tree& tree, double set, SourceNode& node);
 
-  Builder& builder_;
+  ModelSink& builder_;
   Schema schema_;
   std::vector<uint32_t> slots_;  // two for each column: as a number, and as a category
   SourceTree source_;

@@ -139,7 +139,7 @@ void apply_overrides(const ImportOptions& options, Schema& schema) {
 
 }  // namespace
 
-void import_file(const std::string& path, const ImportOptions& options, Builder& builder) {
+void import_file(const std::string& path, const ImportOptions& options, ModelSink& builder) {
   if (options.iterations < ImportOptions::kAllIterations) {
     fail(ErrorKind::kInvalidArgument, "{} is not a number of iterations", options.iterations);
   }

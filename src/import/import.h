@@ -24,6 +24,6 @@ struct ImportOptions {
 
 // Recognises a model file by its content and streams it into `builder`, from begin_model to
 // end_model. Errors name the file.
-void import_file(const std::string& path, const ImportOptions& options, Builder& builder);
+void import_file(const std::string& path, const ImportOptions& options, ModelSink& builder);
 
 }  // namespace deepwood

@@ -12,11 +12,11 @@
 #include "src/import/model_file.h"
 
 // What the importers share. Each is a function that starts at the beginning of its file, calls
-// Builder::begin_model, adds the trees and returns the schema. `import_file` does the rest: it
+// ModelSink::begin_model, adds the trees and returns the schema. `import_file` does the rest: it
 // applies ImportOptions::missing and ::unknown, ends the model, and adds the file's name to errors.
 namespace deepwood {
 
-using Importer = Schema (*)(ModelFile& file, const ImportOptions& options, Builder& builder);
+using Importer = Schema (*)(ModelFile& file, const ImportOptions& options, ModelSink& builder);
 
 // How many of a model's `total` iterations to keep, where `best` counts those up to its best one.
 // A cut is recorded in the schema's properties, and a stop at the best is told to the user.

@@ -13,7 +13,7 @@ namespace deepwood {
 // charged to the builder's budget as it grows.
 class TreeDraft {
  public:
-  TreeDraft(Builder& builder, size_t features, Precision rounding)
+  TreeDraft(ModelSink& builder, size_t features, Precision rounding)
       : builder_(builder), features_(features), rounding_(rounding) {}
 
   // Calls `fill`, which makes the calls below, and hands the tree to the builder. Faults that
@@ -32,7 +32,7 @@ class TreeDraft {
  private:
   void check_feature(uint32_t feature) const;
 
-  Builder& builder_;
+  ModelSink& builder_;
   size_t features_;
   Precision rounding_;
   std::unordered_map<uint64_t, uint32_t> slots_;

@@ -40,6 +40,8 @@ uint32_t hash_of_integer(int64_t integer) {
   return catboost_hash({text.data(), text.size()});
 }
 
+}  // namespace
+
 double number_to_hash(double number) {
   // Most categories that are integers are small ones.
   static constexpr size_t kSmall = 1024;
@@ -58,8 +60,6 @@ double number_to_hash(double number) {
              ? hash
              : flawed(Flaw::kNotHashable);
 }
-
-}  // namespace
 
 Coder::Coder(const Column& column, const InputRules& rules)
     : column_(&column),

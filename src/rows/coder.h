@@ -14,7 +14,14 @@ namespace deepwood {
 
 // Why a cell has no number. It travels as the payload of a NaN, so that a decoded dictionary is a
 // plain array and the usual case has no branch.
-enum class Flaw : uint8_t { kMissing, kUnseen, kNotNumber, kNotHashable, kBadPosition };
+enum class Flaw : uint8_t {
+  kMissing,
+  kUnseen,
+  kNotNumber,
+  kNotHashable,
+  kBadPosition,
+  kUnseenMissing
+};
 
 inline constexpr uint64_t kQuietNanBits = 0x7ff8000000000000;
 constexpr double flawed(Flaw flaw) {
@@ -22,6 +29,9 @@ constexpr double flawed(Flaw flaw) {
 }
 constexpr Flaw flaw_of(double nan) { return static_cast<Flaw>(std::bit_cast<uint64_t>(nan) & 7); }
 inline constexpr double kMissingValue = flawed(Flaw::kMissing);
+
+// CatBoost's hash of a category that is a number and not NaN, or Flaw::kNotHashable.
+double number_to_hash(double number);
 
 // Applies one column's Coding. Thread-safe; the column must outlive it.
 class Coder {

@@ -81,6 +81,10 @@ std::string Decoding::explain(Flaw flaw, size_t row) const {
   if (flaw == Flaw::kMissing) {
     return "a category is missing; CatBoost takes none, so fill it in as was done for training";
   }
+  if (flaw == Flaw::kUnseenMissing) {
+    return "a category is missing, as none was in training; set `unknown` to `missing` to accept "
+           "it";
+  }
   if (flaw == Flaw::kBadPosition) {
     return fmt::format("its position is outside its dictionary of {}", view.dictionary_size);
   }

@@ -10,7 +10,15 @@ namespace {
 // Decoded dictionaries lie outside the engine's scratch, so a call's are capped: 1 MiB.
 constexpr size_t kMaxDictionaryEntries = size_t{1} << 17;
 
+void check_arithmetic(const Schema& schema, ValueType type) {
+  if (type == ValueType::kFloat16 && !schema.typings.empty()) {
+    fail(ErrorKind::kBadRows,
+         "a pipeline's steps do not run in float16; convert the rows to float32");
+  }
+}
+
 void check_array(const Schema& schema, ValueType type, size_t columns) {
+  check_arithmetic(schema, type);
   if (!is_number(type)) fail(ErrorKind::kInvalidArgument, "a matrix must hold numbers");
   if (columns != schema.columns.size()) {
     fail(ErrorKind::kBadRows, "the rows have {} columns, but the model takes {}", columns,
@@ -41,12 +49,29 @@ void check_column(const Schema& schema, size_t column, const ColumnView& view) {
   }
 }
 
-std::vector<BoundColumn> bind_table(const KeyPlan& plan, const Table& table, size_t rows) {
+std::vector<uint32_t> match_table(const Schema& schema, const Table& table) {
   std::vector<std::string_view> names;
   names.reserve(table.columns.size());
   for (const ColumnView& view : table.columns) names.push_back(view.name);
-  const std::vector<uint32_t> positions = match_columns(plan.schema, names);
+  return match_columns(schema, names);
+}
 
+// A column that no tree uses still has a say in the type of its step, if the table has it.
+std::vector<uint8_t> type_table(const Schema& schema, const Table& table,
+                                std::span<const uint32_t> positions) {
+  std::vector<Promotion> columns(positions.size(), Promotion::kFitsFloat32);
+  for (size_t column = 0; column < columns.size(); ++column) {
+    if (positions[column] == kAbsentColumn) continue;
+    const ColumnView& view = table.columns[positions[column]];
+    check_arithmetic(schema, view.type);
+    columns[column] =
+        view.dictionary != nullptr ? Promotion::kNeedsFloat64 : promotion_of(view.type);
+  }
+  return resolve_typings(schema.typings, columns);
+}
+
+std::vector<BoundColumn> bind_table(const KeyPlan& plan, const Table& table,
+                                    std::span<const uint32_t> positions, size_t rows) {
   std::vector<BoundColumn> bound(plan.used.size());
   size_t room = kMaxDictionaryEntries;
   for (size_t place = 0; place < bound.size(); ++place) {
@@ -58,7 +83,7 @@ std::vector<BoundColumn> bind_table(const KeyPlan& plan, const Table& table, siz
     if (view.dictionary_size > std::min(rows, room)) continue;
     room -= view.dictionary_size;
     bound[place].dictionary.resize(view.dictionary_size);
-    const Decoding entries{used.coder, *view.dictionary, plan.schema.keys == Precision::kFloat32};
+    const Decoding entries{used.coder, *view.dictionary, plan.rounds_integers()};
     entries.look_up(0, view.dictionary_size, bound[place].dictionary.data());
   }
   return bound;
@@ -83,7 +108,11 @@ FeatureProgram::Binding FeatureProgram::bind(const Rows& rows, const RowOptions&
   } else if (const auto* sparse = std::get_if<SparseMatrix>(&rows.data)) {
     check_sparse(state_->schema, *sparse);
   } else {
-    binding.table_ = bind_table(*state_, std::get<Table>(rows.data), rows.count);
+    const Schema& schema = state_->schema;
+    const auto& table = std::get<Table>(rows.data);
+    const std::vector<uint32_t> positions = match_table(schema, table);
+    binding.table_ = bind_table(*state_, table, positions, rows.count);
+    if (!schema.typings.empty()) binding.float32_ = type_table(schema, table, positions);
   }
   return binding;
 }
@@ -97,8 +126,18 @@ size_t FeatureProgram::scratch_size(const Binding& binding, size_t count) const 
 bool FeatureProgram::run(const Binding& binding, size_t first, size_t count, const KeyBlock& block,
                          std::byte* scratch, uint8_t* bad) const {
   if (count == 0) return false;
+  RowTraits traits{.float32 = binding.float32_};
+  if (!state_->transformers.empty()) {
+    const auto& data = binding.rows_->data;
+    traits.sparse = std::holds_alternative<SparseMatrix>(data);
+    if (!std::holds_alternative<Table>(data)) {
+      const ValueType type =
+          traits.sparse ? std::get<SparseMatrix>(data).type : std::get<Matrix>(data).type;
+      traits.float32 = state_->matrix_float32.at(static_cast<size_t>(promotion_of(type)));
+    }
+  }
   const auto write = [&]<class Key>(Key) {
-    KeyWriter<Key> writer(*state_, *binding.options_, first, count, block,
+    KeyWriter<Key> writer(*state_, *binding.options_, traits, first, count, block,
                           reinterpret_cast<double*>(scratch), bad);
     if (const auto* matrix = std::get_if<Matrix>(&binding.rows_->data)) {
       if (matrix->on_device) fail(ErrorKind::kInvalidArgument, "this needs rows in host memory");

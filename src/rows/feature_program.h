@@ -54,6 +54,7 @@ class FeatureProgram {
     const Rows* rows_ = nullptr;
     const RowOptions* options_ = nullptr;
     std::vector<BoundColumn> table_;  // by column that the model uses
+    std::vector<uint8_t> float32_;    // of a table, by typing
   };
 
   // Throws kBadRows if the columns do not match. Allocates nothing for a matrix. Both arguments

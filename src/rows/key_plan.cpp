@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <limits>
+#include <set>
+#include <utility>
 
 #include "src/rows/column_names.h"
 
@@ -22,6 +24,50 @@ InputRules for_codes(InputRules input) {
   return input;
 }
 
+// Of a column's, in a plan that has it.
+auto& derived_of(auto& plan, uint32_t column, uint32_t transform) {
+  auto& all = plan.used[plan.used_by_column[column]].derived;
+  return *std::ranges::lower_bound(all, transform, {}, &Derived::transform);
+}
+
+void list_derived(KeyPlan& plan) {
+  const Schema& schema = plan.schema;
+  std::set<std::pair<uint32_t, uint32_t>> wanted;
+  for (const Slot& slot : schema.slots) {
+    if (slot.kind != SlotKind::kCounter) wanted.emplace(slot.source, slot.transform);
+  }
+  for (const Counter& counter : schema.counters) {
+    for (const CounterPart& part : counter.parts) wanted.emplace(part.column, part.transform);
+  }
+  for (size_t raw = 0; raw < schema.raw_columns.size(); ++raw) {
+    wanted.emplace(schema.raw_columns[raw], plan.raw_transform(raw));
+  }
+  plan.transformers = std::vector<Transformer>(schema.transforms.begin(), schema.transforms.end());
+  std::vector<bool> is_counted(schema.columns.size());
+  for (const auto& [column, transform] : wanted) {
+    if (transform == kNoTransform) continue;
+    UsedColumn& entry = plan.used[plan.used_by_column[column]];
+    entry.needs_values = true;
+    Derived& derived = entry.derived.emplace_back(Derived{transform});
+    derived.is_hash = entry.coder.coding() == Coding::kHash;
+    for (const uint32_t t : chain_to(schema.transforms, transform)) {
+      derived.chain.push_back(&plan.transformers[t]);
+      const TransformOp op = schema.transforms[t].op;
+      derived.is_hash = derived.is_hash || op == TransformOp::kHash;
+      // A column with names of its own counts the others itself.
+      if ((op == TransformOp::kLookUp || op == TransformOp::kLookUpKnown) && !is_counted[column] &&
+          entry.coder.coding() == Coding::kNumber) {
+        derived.counts_unseen = derived.chain.back();
+        is_counted[column] = true;
+      }
+    }
+  }
+  for (size_t kind = 0; kind < plan.matrix_float32.size(); ++kind) {
+    const auto promotion = static_cast<Promotion>(kind);
+    plan.matrix_float32.at(kind) = resolve_typings(schema.typings, {&promotion, 1});
+  }
+}
+
 void list_columns(KeyPlan& plan) {
   const Schema& schema = plan.schema;
   const std::vector<bool> used = used_columns(schema);
@@ -32,15 +78,20 @@ void list_columns(KeyPlan& plan) {
     plan.used_by_column[column] = plan.used.size();
     plan.used.push_back({column, Coder(schema.columns[column], schema.input)});
   }
-  const auto keep = [&](uint32_t column) {
+  if (!schema.transforms.empty()) list_derived(plan);
+  const auto keep = [&](uint32_t column, uint32_t transform) {
     UsedColumn& entry = plan.used[plan.used_by_column[column]];
-    if (entry.kept == UsedColumn::kNone) entry.kept = plan.kept_count++;
+    uint32_t& kept =
+        transform == kNoTransform ? entry.kept : derived_of(plan, column, transform).kept;
+    if (kept == UsedColumn::kNone) kept = plan.kept_count++;
     entry.needs_values = true;
   };
   for (const Counter& counter : schema.counters) {
-    for (const CounterPart& part : counter.parts) keep(part.column);
+    for (const CounterPart& part : counter.parts) keep(part.column, part.transform);
   }
-  for (const uint32_t column : schema.raw_columns) keep(column);
+  for (size_t raw = 0; raw < schema.raw_columns.size(); ++raw) {
+    keep(schema.raw_columns[raw], plan.raw_transform(raw));
+  }
 }
 
 void list_slots(KeyPlan& plan) {
@@ -54,7 +105,9 @@ void list_slots(KeyPlan& plan) {
       continue;
     }
     plan.column_of_slot[number] = slot.source;
-    plan.slots_by_column.push_back(number);
+    (slot.transform == kNoTransform ? plan.slots_by_column
+                                    : derived_of(plan, slot.source, slot.transform).slots)
+        .push_back(number);
     if (slot.kind == SlotKind::kMember) {
       plan.used[plan.used_by_column[slot.source]].needs_values = true;
       continue;
@@ -105,12 +158,24 @@ KeyPlan::KeyPlan(const Schema& schema)
   unseen = std::vector<std::atomic<uint64_t>>(used.size());
 }
 
+uint32_t KeyPlan::kept_place(uint32_t column, uint32_t transform) const {
+  return transform == kNoTransform ? used[used_by_column[column]].kept
+                                   : derived_of(*this, column, transform).kept;
+}
+
 size_t KeyPlan::memory_size() const {
   size_t size = sizeof *this + bytes_of(used) + bytes_of(used_by_column) + bytes_of(special) +
                 bytes_of(only_slot) + bytes_of(column_of_slot) + bytes_of(slots_by_column) +
                 bytes_of(counter_slots) + bytes_of(narrowed_slots) + bytes_of(unfinished) +
                 bytes_of(unseen);
-  for (const UsedColumn& entry : used) size += entry.coder.memory_size();
+  for (const UsedColumn& entry : used) {
+    size += entry.coder.memory_size() + bytes_of(entry.derived);
+    for (const Derived& derived : entry.derived) {
+      size += derived.chain.capacity() * sizeof(void*) + bytes_of(derived.slots);
+    }
+  }
+  for (const Transformer& transformer : transformers) size += transformer.memory_size();
+  for (const std::vector<uint8_t>& float32 : matrix_float32) size += bytes_of(float32);
   for (const std::vector<uint32_t>& slots : counter_slots) size += bytes_of(slots);
   return size;
 }

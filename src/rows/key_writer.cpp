@@ -31,7 +31,8 @@ template <class Key>
 void KeyWriter<Key>::add(std::span<const BoundColumn> table) {
   for (size_t place = 0; place < table.size(); ++place) {
     const UsedColumn& used = plan_.used[place];
-    add_column(used, {used.coder, *table[place].view, sizeof(Key) == 4, table[place].dictionary},
+    add_column(used,
+               {used.coder, *table[place].view, plan_.rounds_integers(), table[place].dictionary},
                first_, plan_.dense_rules);
   }
 }
@@ -40,7 +41,8 @@ template <class Key>
 void KeyWriter<Key>::add_converted(const Matrix& matrix) {
   // Converting a row or a column costs about as much as 32 more values; take the cheaper way.
   std::array<double, 2048> values;
-  if (block_.slot_stride != 1 || matrix.columns > values.size() ||
+  if (block_.slot_stride != 1 || plan_.special.size() == plan_.used.size() ||
+      matrix.columns > values.size() ||
       count_ * (32 + matrix.columns) > plan_.used.size() * (32 + count_)) {
     for (const UsedColumn& used : plan_.used) add_column(used, matrix);
     return;
@@ -81,7 +83,7 @@ void KeyWriter<Key>::add_column(const UsedColumn& used, const Decoding& input, s
     return;
   }
   Run<double> buffer;
-  double* values = used.kept == UsedColumn::kNone ? buffer.data() : kept_values(used.column);
+  double* values = used.kept == UsedColumn::kNone ? buffer.data() : kept_values(used.kept);
   input.decode(first, count_, values);
   if (!plain && any_nan(values, count_)) settle_flaws(used, input, first, values);
   const Coding coding = used.coder.coding();
@@ -89,10 +91,11 @@ void KeyWriter<Key>::add_column(const UsedColumn& used, const Decoding& input, s
   if (used.needs_values) {
     if (coding != Coding::kHash) apply_rules(used, *pending, values);
     pending = &plan_.no_rules;
+    if (!used.derived.empty()) derive(used, values, input, first);
   }
   for (const uint32_t slot : used.slots) {
     if (used.needs_values && plan_.schema.slots[slot].kind == SlotKind::kMember) {
-      write_members(slot, values);
+      write_members(slot, values, coding == Coding::kHash);
     } else {
       write_numbers(slot, *pending, ValueType::kFloat64, values, sizeof(double));
     }
@@ -108,7 +111,10 @@ void KeyWriter<Key>::settle_flaws(const UsedColumn& used, const Decoding& input,
     if (!std::isnan(values[row])) continue;
     const Flaw flaw = flaw_of(values[row]);
     values[row] = kMissingValue;
-    if (flaw == Flaw::kMissing && used.coder.coding() != Coding::kHash) continue;
+    // CatBoost takes no missing category, but a transform may fill it in.
+    if (flaw == Flaw::kMissing && (used.coder.coding() != Coding::kHash || !used.derived.empty())) {
+      continue;
+    }
     if (flaw == Flaw::kUnseen) {
       ++unseen;
       if (unknown == Unknown::kOther) values[row] = kOtherKey;
@@ -156,12 +162,11 @@ void KeyWriter<Key>::write_numbers(uint32_t slot, const KeyRules& rules, ValueTy
 }
 
 template <class Key>
-void KeyWriter<Key>::write_members(uint32_t slot, const double* values) {
+void KeyWriter<Key>::write_members(uint32_t slot, const double* values, bool are_hashes) {
   const Slot& definition = plan_.schema.slots[slot];
   const std::span<const double> members = definition.members;
   // A hash is a name, not a measurement, and has more digits than a float.
-  const bool round = definition.rounding == Precision::kFloat32 &&
-                     plan_.schema.columns[definition.source].coding != Coding::kHash;
+  const bool round = definition.rounding == Precision::kFloat32 && !are_hashes;
   Key* keys = slot_keys(slot);
   for (size_t row = 0; row < count_; ++row) {
     const double value = round ? static_cast<float>(values[row]) : values[row];
@@ -181,7 +186,7 @@ void KeyWriter<Key>::write_counters() {
   for (size_t number = 0; number < plan_.counter_slots.size(); ++number) {
     const Counter& counter = plan_.schema.counters[number];
     for (size_t part = 0; part < counter.parts.size(); ++part) {
-      inputs[part] = kept_values(counter.parts[part].column);
+      inputs[part] = kept_values(counter.parts[part]);
     }
     find_entries(counter, {inputs.data(), counter.parts.size()}, count_, entries.data());
     if (counter.lists_categories()) settle_unseen(counter, {entries.data(), count_});
@@ -199,7 +204,7 @@ void KeyWriter<Key>::settle_unseen(const Counter& counter, std::span<const uint3
   if (std::ranges::count(entries, none) == 0) return;
   const uint32_t column = counter.parts[0].column;
   const Unknown unknown = options_.unknown.value_or(plan_.schema.columns[column].unknown);
-  const double* hashes = kept_values(column);
+  const double* hashes = kept_values(counter.parts[0]);
   uint64_t unseen = 0;
   for (size_t row = 0; row < count_; ++row) {
     if (entries[row] != none || std::isnan(hashes[row])) continue;
@@ -213,7 +218,7 @@ template <class Key>
 void KeyWriter<Key>::write_raw() {
   const std::vector<uint32_t>& columns = plan_.schema.raw_columns;
   for (size_t i = 0; i < columns.size(); ++i) {
-    const double* values = kept_values(columns[i]);
+    const double* values = kept_values(plan_.kept_place(columns[i], plan_.raw_transform(i)));
     for (size_t row = 0; row < count_; ++row) block_.raw[row * columns.size() + i] = values[row];
   }
 }

@@ -25,7 +25,9 @@ void check_row_starts(std::span<const int64_t> starts, size_t first, size_t entr
 }
 
 double absent_value(const Schema& schema) {
-  return schema.input.absent == Absent::kZero ? 0 : flawed(Flaw::kMissing);
+  // Transforms tell an absent entry from a stored zero by its sign.
+  const double zero = schema.transforms.empty() ? 0 : -0.0;
+  return schema.input.absent == Absent::kZero ? zero : flawed(Flaw::kMissing);
 }
 
 }  // namespace
@@ -81,7 +83,7 @@ void KeyWriter<Key>::add(const SparseMatrix& matrix) {
     if (as_float && used.coder.coding() != Coding::kNumber) {
       read_numbers(all_values, begin + i, 1, false, &values[i]);
     }
-    gathered[used.special * count_ + row] = values[i];
+    gathered[used.special * count_ + row] = values[i] + 0.0;
   };
 
   const std::span<const uint32_t> only_slot = plan_.only_slot;

@@ -19,7 +19,7 @@ constexpr size_t kMaxSymmetricDepth = 24;
 class TreeReader {
  public:
   TreeReader(CatBoostFeatures& features, CatBoostCtrs& ctrs, const CatBoostLoss& loss,
-             Builder& builder)
+             ModelSink& builder)
       : features_(features), ctrs_(ctrs), loss_(loss), builder_(builder), tree_(builder.budget()) {}
 
   void read_symmetric(JsonValue json) {
@@ -156,7 +156,7 @@ class TreeReader {
   CatBoostFeatures& features_;
   CatBoostCtrs& ctrs_;
   const CatBoostLoss& loss_;
-  Builder& builder_;
+  ModelSink& builder_;
   TreeBuffer tree_;
   size_t dimension_ = 0;
   std::vector<uint32_t> columns_;  // of the output, for each of a leaf's values
@@ -177,7 +177,7 @@ JsonDocument read_pass(ModelFile& file, double from, double to, std::vector<Json
 
 }  // namespace
 
-Schema import_catboost(ModelFile& file, const ImportOptions& options, Builder& builder) {
+Schema import_catboost(ModelFile& file, const ImportOptions& options, ModelSink& builder) {
   const JsonDocument header = read_pass(
       file, 0, 0.15, {{"features_info/cat_features_hash", {}}, {"model_info/training", {}}});
   const JsonValue root = header.root();

@@ -112,7 +112,7 @@ uint32_t CatBoostCtrs::combination_of(JsonValue elements) {
   return at->second;
 }
 
-uint32_t CatBoostCtrs::slot(size_t split_index, double border, Builder& builder) {
+uint32_t CatBoostCtrs::slot(size_t split_index, double border, ModelSink& builder) {
   const auto after = std::ranges::upper_bound(ctrs_, split_index, {}, &Ctr::first_split);
   const auto has_border = [&](const Ctr& ctr) {
     const JsonValue borders = ctr.json["borders"];

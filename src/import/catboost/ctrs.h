@@ -22,7 +22,7 @@ class CatBoostCtrs {
   CatBoostCtrs(JsonValue info, CatBoostFeatures& features, Budget& budget);
 
   // The slot that the split with this "split_index" and border tests.
-  uint32_t slot(size_t split_index, double border, Builder& builder);
+  uint32_t slot(size_t split_index, double border, ModelSink& builder);
   bool any_used() const { return !combinations_.empty(); }
   // Takes one value of "ctr_data".
   void add_table(JsonValue table);

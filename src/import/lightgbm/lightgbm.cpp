@@ -27,7 +27,7 @@ bool ends_trees(std::string_view line) {
 // One pass over the file: a header, the trees, and then notes on training.
 class ModelReader {
  public:
-  ModelReader(ModelFile& file, const ImportOptions& options, Builder& builder)
+  ModelReader(ModelFile& file, const ImportOptions& options, ModelSink& builder)
       : file_(file), options_(options), builder_(builder) {}
 
   Schema read() {
@@ -177,7 +177,7 @@ class ModelReader {
 
   ModelFile& file_;
   const ImportOptions& options_;
-  Builder& builder_;
+  ModelSink& builder_;
   std::string_view line_;
 
   std::string version_;
@@ -194,7 +194,7 @@ class ModelReader {
 }  // namespace
 }  // namespace lightgbm
 
-Schema import_lightgbm(ModelFile& file, const ImportOptions& options, Builder& builder) {
+Schema import_lightgbm(ModelFile& file, const ImportOptions& options, ModelSink& builder) {
   return lightgbm::ModelReader(file, options, builder).read();
 }
 

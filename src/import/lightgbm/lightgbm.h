@@ -5,6 +5,6 @@
 namespace deepwood {
 
 // The text that LightGBM's save_model writes, in versions v2 to v4 of that format.
-Schema import_lightgbm(ModelFile& file, const ImportOptions& options, Builder& builder);
+Schema import_lightgbm(ModelFile& file, const ImportOptions& options, ModelSink& builder);
 
 }  // namespace deepwood

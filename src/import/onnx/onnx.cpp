@@ -134,7 +134,7 @@ bool is_onnx(std::string_view start) {
   return start.size() > 2 && start[0] == '\x08' && start[1] > 0 && (start[2] & 7) == 2;
 }
 
-Schema import_onnx(ModelFile& file, const ImportOptions& options, Builder& builder) {
+Schema import_onnx(ModelFile& file, const ImportOptions& options, ModelSink& builder) {
   refuse_iterations(options, "an ONNX model");
   const Reservation reader_memory =
       builder.budget().reserve(kMaxReaders * ProtoReader::kBufferSize, "reading the model file");

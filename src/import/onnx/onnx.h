@@ -10,6 +10,6 @@ namespace deepwood {
 bool is_onnx(std::string_view start);
 
 // A graph around one of ONNX-ML's tree ensembles.
-Schema import_onnx(ModelFile& file, const ImportOptions& options, Builder& builder);
+Schema import_onnx(ModelFile& file, const ImportOptions& options, ModelSink& builder);
 
 }  // namespace deepwood

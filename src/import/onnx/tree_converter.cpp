@@ -26,7 +26,7 @@ struct Match {
 
 }  // namespace
 
-OnnxTreeConverter::OnnxTreeConverter(Builder& builder, Precision keys)
+OnnxTreeConverter::OnnxTreeConverter(ModelSink& builder, Precision keys)
     : builder_(builder),
       keys_(keys),
       tree_(builder.budget()),

@@ -48,7 +48,7 @@ struct OnnxTrees {
 // Hands ONNX's trees to the builder.
 class OnnxTreeConverter {
  public:
-  OnnxTreeConverter(Builder& builder, Precision keys);
+  OnnxTreeConverter(ModelSink& builder, Precision keys);
 
   // Every value that any tree matches exactly must be noted before the first tree is added.
   void note_member(uint32_t feature, double value);
@@ -79,7 +79,7 @@ class OnnxTreeConverter {
   void convert_leaves(const OnnxTrees& trees);
   void spend(size_t steps);
 
-  Builder& builder_;
+  ModelSink& builder_;
   Precision keys_;
   TreeBuffer tree_;
   ChargedVector<Visit> visits_;  // by node of `tree_`

@@ -66,7 +66,7 @@ std::span<const T> run_of(const ChargedVector<T>& all, uint64_t begin, uint64_t 
 
 class TreeConverter {
  public:
-  explicit TreeConverter(Builder& builder) : builder_(builder), tree_(builder.budget()) {}
+  explicit TreeConverter(ModelSink& builder) : builder_(builder), tree_(builder.budget()) {}
 
   void convert(const TreeliteTree& from, std::span<const Outputs::Fed> fed) {
     tree_.start(fed.front().output, fed.back().output - fed.front().output + 1);
@@ -168,7 +168,7 @@ class TreeConverter {
     return at->second = builder_.slot(wanted);
   }
 
-  Builder& builder_;
+  ModelSink& builder_;
   TreeBuffer tree_;
   std::map<std::tuple<uint32_t, SlotKind, double>, uint32_t> slots_;
   size_t equalities_ = 0;
@@ -224,7 +224,7 @@ bool is_treelite(std::string_view start) {
          is_type(start[sizeof version + 1]);
 }
 
-Schema import_treelite(ModelFile& file, const ImportOptions& options, Builder& builder) {
+Schema import_treelite(ModelFile& file, const ImportOptions& options, ModelSink& builder) {
   refuse_iterations(options, "a Treelite checkpoint");
   const TreeliteHeader header(file);
   const Outputs outputs(header);

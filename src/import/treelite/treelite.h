@@ -10,6 +10,6 @@ namespace deepwood {
 bool is_treelite(std::string_view start);
 
 // The checkpoints of Treelite 4, scored in their own type: float32 or float64.
-Schema import_treelite(ModelFile& file, const ImportOptions& options, Builder& builder);
+Schema import_treelite(ModelFile& file, const ImportOptions& options, ModelSink& builder);
 
 }  // namespace deepwood

@@ -145,7 +145,7 @@ void add_trees(ModelFile& file, const Booster& booster, size_t kept, bool many_o
   }
 }
 
-Schema read_model(ModelFile& file, const ImportOptions& options, Builder& builder) {
+Schema read_model(ModelFile& file, const ImportOptions& options, ModelSink& builder) {
   // The trees come before dart's weights and the model's shape, so a first pass leaps over them.
   JsonPlan plan;
   plan.reals = Precision::kFloat32;
@@ -192,7 +192,7 @@ Schema read_model(ModelFile& file, const ImportOptions& options, Builder& builde
 }  // namespace
 }  // namespace xgboost
 
-Schema import_xgboost(ModelFile& file, const ImportOptions& options, Builder& builder) {
+Schema import_xgboost(ModelFile& file, const ImportOptions& options, ModelSink& builder) {
   return xgboost::read_model(file, options, builder);
 }
 

@@ -5,6 +5,6 @@
 namespace deepwood {
 
 // What XGBoost's save_model writes, as JSON or UBJSON, from version 1.0 on.
-Schema import_xgboost(ModelFile& file, const ImportOptions& options, Builder& builder);
+Schema import_xgboost(ModelFile& file, const ImportOptions& options, ModelSink& builder);
 
 }  // namespace deepwood
