@@ -59,6 +59,9 @@ def encode_path(path: Path) -> bytes:
 def existing_path(path: Path) -> bytes:
     """As encode_path, but raises FileNotFoundError and its kin, as Python code expects."""
     encoded = encode_path(path)
+    if _native.is_remote(encoded):
+        name = os.fsdecode(_native.location_name(encoded))
+        raise ArgumentError(f"{name}: only a .wood file can be read from a URL; use a local file")
     os.stat(path)
     return encoded
 
