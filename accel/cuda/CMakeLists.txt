@@ -4,7 +4,7 @@ add_library(deepwood_gpu STATIC EXCLUDE_FROM_ALL deep_trees.cpp device.cpp progr
 target_link_libraries(deepwood_gpu PUBLIC deepwood_accel)
 
 option(DEEPWOOD_CUDA "Build the CUDA module, if nvcc is found" ON)
-if(NOT DEEPWOOD_CUDA OR DEEPWOOD_SANITIZE OR DEEPWOOD_EMBEDDED OR CMAKE_CROSSCOMPILING OR SKBUILD)
+if(NOT DEEPWOOD_CUDA OR DEEPWOOD_SANITIZE OR DEEPWOOD_EMBEDDED OR CMAKE_CROSSCOMPILING)
   return()
 endif()
 find_package(CUDAToolkit 12 QUIET)
