@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "src/api/boundary.h"
+#include "src/api/composition.h"
 #include "src/api/pack.h"
 #include "src/api/tree_stream.h"
 
@@ -13,6 +14,7 @@ struct dw_packer {
       : packer(path, std::move(options)) {}
 
   deepwood::Packer packer;
+  std::unique_ptr<deepwood::api::Composition> whole;  // if the model at hand has members
   std::unique_ptr<deepwood::api::TreeStream> stream;  // from begin_model to end_model
   bool usable = true;
 };
