@@ -168,3 +168,13 @@ def test_bad_settings_are_named(web, forest, monkeypatch, cli, tmp_path):
     cli.run("inspect", location, status=1)
     assert "libdeepwood_http.so" in cli.notices
     assert "hush" not in cli.notices
+
+
+def test_a_url_where_a_file_is_needed_is_refused(web, forest, cli, refused):
+    location = web.put("m.wood", forest.data)
+    for command in ("predict", location, location), ("pack", location, "-o", cli.path(".wood")):
+        cli.run(*command, status=1)
+        assert "only a .wood file" in cli.notices
+        assert "hush" not in cli.notices
+    with refused("only a .wood file", deepwood.ArgumentError):
+        deepwood.pack(location, cli.path(".wood"))
