@@ -184,13 +184,20 @@ void attempt(Exchange& exchange, Step step) {
 
 }  // namespace
 
-void answer_together(std::span<Exchange* const> exchanges, const ServiceOptions& options) {
+void answer_together(std::span<Exchange* const> exchanges, const ServiceOptions& options,
+                     Effort effort) {
+  const auto is_light = [](const Answer& each) { return comes_from_sums(each.output->output); };
   std::list<Call> calls;
   std::vector<Call*> decoded;
   for (Exchange* exchange : exchanges) {
     attempt(*exchange, [&] {
-      decode(calls.emplace_back(*exchange, options.max_rows), options);
-      decoded.push_back(&calls.back());
+      Call& call = calls.emplace_back(*exchange, options.max_rows);
+      decode(call, options);
+      if (effort == Effort::kAny || std::ranges::all_of(call.answers, is_light)) {
+        return decoded.push_back(&call);
+      }
+      calls.pop_back();
+      exchange->memory.keep_only(exchange->request.body.size());
     });
   }
   score_calls(decoded, options.unknown);

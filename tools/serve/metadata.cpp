@@ -11,8 +11,8 @@ namespace {
 
 // Whether rounding the input to float32 could change an answer.
 std::string_view input_datatype(const Schema& schema) {
-  const bool rounds_first = schema.keys == Precision::kFloat32 && schema.raw_columns.empty() &&
- schema.transforms.empty();
+  const bool rounds_first =
+      schema.keys == Precision::kFloat32 && schema.raw_columns.empty() && schema.transforms.empty();
   return rounds_first ? "FP32" : "FP64";
 }
 

@@ -6,7 +6,6 @@
 #include "io/base/error.h"
 #include "io/base/host.h"
 #include "src/rows/text.h"
-#include "tools/serve/inference.h"
 #include "tools/serve/json_text.h"
 #include "tools/serve/metadata.h"
 
@@ -72,11 +71,15 @@ bool is_secret(std::string_view given, std::string_view secret) {
 
 }  // namespace
 
-Service::Service(ServiceOptions options, std::unique_ptr<ModelSource> source)
+Service::Service(ServiceOptions options, std::unique_ptr<ModelSource> source) try
     : options_(with_budget(std::move(options))),
       request_memory_{.limit = options_.context.memory / 4},
       registry_(std::move(source), without(options_.context, request_memory_.limit),
-                options_.long_lived) {}
+                options_.long_lived) {
+} catch (const Error& error) {
+  if (error.kind() != ErrorKind::kBudget) throw;
+  fail(ErrorKind::kBudget, "{}, and a third more for requests", error.what());
+}
 
 void Service::route(Exchange& exchange) {
   try {
@@ -178,8 +181,8 @@ Registry::Shared Service::choose_model(const HttpRequest& request) const {
   return std::move(models.front());
 }
 
-void Service::answer(std::span<Exchange* const> exchanges) const {
-  answer_together(exchanges, options_);
+void Service::answer(std::span<Exchange* const> exchanges, Effort effort) const {
+  answer_together(exchanges, options_, effort);
 }
 
 void Service::finish(Exchange& exchange) {

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "tools/serve/exchange.h"
+#include "tools/serve/inference.h"
 #include "tools/serve/metrics.h"
 #include "tools/serve/options.h"
 #include "tools/serve/registry.h"
@@ -20,7 +21,7 @@ class Service {
   // Needs no body, and never blocks. It answers all but requests for predictions.
   void route(Exchange& exchange);
   // Scores the requests in as few batches as it can.
-  void answer(std::span<Exchange* const> exchanges) const;
+  void answer(std::span<Exchange* const> exchanges, Effort effort = Effort::kAny) const;
   // Names the model in the response, and counts it.
   void finish(Exchange& exchange);
 

@@ -34,6 +34,10 @@ std::string_view standard_view(const Text& text) {
   return {text.data(), text.size()};
 }
 
+[[noreturn]] void refuse_size(size_t limit) {
+  throw Refusal(413, fmt::format("the body is larger than the limit of {}", format_size(limit)));
+}
+
 }  // namespace
 
 Loop::Loop(Shared& shared) : shared_(shared) {
@@ -119,7 +123,7 @@ void Connection::begin_request() {
   exchange_.emplace(service_.request_memory());
   parser_.emplace();
   parser_->header_limit(kMostHeadBytes);
-  parser_->body_limit(service_.options().max_body);
+  parser_->body_limit(UINT64_MAX);  // until routing has told whose request it is
   charged_body_ = 0;
 }
 
@@ -170,10 +174,7 @@ bool Connection::parse() {
 }
 
 void Connection::refuse_syntax(const error_code& error) const {
-  if (error == http::error::body_limit) {
-    throw Refusal(413, fmt::format("the body is larger than the limit of {}",
-                                   format_size(service_.options().max_body)));
-  }
+  if (error == http::error::body_limit) refuse_size(service_.options().max_body);
   if (error == http::error::header_limit || error == http::error::need_more) {
     throw Refusal(
         431, fmt::format("the head is larger than the limit of {}", format_size(kMostHeadBytes)));
@@ -205,7 +206,12 @@ bool Connection::take_head() {
   if (exchange_->is_answered() && (awaits_leave || parser_->chunked() || length > kShortRead)) {
     return false;
   }
-  if (!exchange_->is_answered()) exchange_->memory.take(charged_body_ = length);
+  if (!exchange_->is_answered()) {
+    const size_t limit = service_.options().max_body;
+    if (length > limit) refuse_size(limit);
+    parser_->body_limit(limit);
+    exchange_->memory.take(charged_body_ = length);
+  }
   if (awaits_leave) {
     constexpr std::string_view kContinue = "HTTP/1.1 100 Continue\r\n\r\n";
     const ssize_t sent = send(socket_.native_handle(), kContinue.data(), kContinue.size(),

@@ -20,7 +20,7 @@ Dispatcher::Dispatcher(Service& service, size_t workers, size_t max_queue)
     : service_(service), max_queue_(max_queue) {
   for (size_t i = 0; i < workers; ++i) {
     workers_.emplace_back([this] {
-      for (Tasks batch; !(batch = take_batch()).empty(); batch.clear()) run(batch);
+      for (Tasks batch; !(batch = take_batch()).empty(); batch.clear()) run(batch, Effort::kAny);
     });
   }
 }
@@ -32,25 +32,29 @@ Dispatcher::~Dispatcher() {
 }
 
 void Dispatcher::submit(Tasks tasks) {
-  bool any_queued = false;
+  Tasks slow;
   std::erase_if(tasks, [&](const std::shared_ptr<Task>& task) {
-    Exchange& exchange = task->exchange();
+    const Exchange& exchange = task->exchange();
     if (exchange.model->is_quick() && is_small(exchange.request)) return false;
-    if (enqueue(task)) return any_queued = true;
-    exchange.refuse(503, "the queue is full; try again");
-    task->done();
+    slow.push_back(task);
     return true;
   });
-  if (any_queued) wanted_.notify_one();
-  if (!tasks.empty()) run(tasks);
+  enqueue(slow);
+  if (!tasks.empty()) enqueue(run(tasks, Effort::kLight));
 }
 
-bool Dispatcher::enqueue(const std::shared_ptr<Task>& task) {
-  const std::lock_guard lock(mutex_);
-  if (queue_.size() >= max_queue_) return false;
-  queue_.push_back(task);
+void Dispatcher::enqueue(const Tasks& tasks) {
+  if (tasks.empty()) return;
+  std::unique_lock lock(mutex_);
+  const auto refused = tasks.begin() + std::min(tasks.size(), max_queue_ - queue_.size());
+  queue_.insert(queue_.end(), tasks.begin(), refused);
   service_.counters().queued = queue_.size();
-  return true;
+  lock.unlock();
+  wanted_.notify_one();
+  for (const std::shared_ptr<Task>& task : std::span(refused, tasks.end())) {
+    task->exchange().refuse(503, "the queue is full; try again");
+    task->done();
+  }
 }
 
 // The oldest request, and if it is small, the other small ones for its model.
@@ -78,17 +82,23 @@ Dispatcher::Tasks Dispatcher::take_batch() {
   return batch;
 }
 
-void Dispatcher::run(const Tasks& batch) const {
+Dispatcher::Tasks Dispatcher::run(const Tasks& batch, Effort effort) const {
   std::vector<Exchange*> exchanges;
   for (const std::shared_ptr<Task>& task : batch) exchanges.push_back(&task->exchange());
   const bool small = is_small(exchanges.front()->request);
   const auto start = std::chrono::steady_clock::now();
-  service_.answer(exchanges);
+  service_.answer(exchanges, effort);
   const std::chrono::duration<double> spent = std::chrono::steady_clock::now() - start;
+  Tasks passed_over;
   for (const std::shared_ptr<Task>& task : batch) {
+    if (!task->exchange().is_answered()) {
+      passed_over.push_back(task);
+      continue;
+    }
     if (small) task->exchange().model->note_seconds(spent.count() / std::ssize(batch));
     task->done();
   }
+  return passed_over;
 }
 
 }  // namespace deepwood::serve

@@ -35,9 +35,10 @@ class Dispatcher {
   void submit(Tasks tasks);
 
  private:
-  bool enqueue(const std::shared_ptr<Task>& task);
+  void enqueue(const Tasks& tasks);
   Tasks take_batch();
-  void run(const Tasks& batch) const;
+  // Returns those that it passed over.
+  Tasks run(const Tasks& batch, Effort effort) const;
 
   Service& service_;
   size_t max_queue_;
