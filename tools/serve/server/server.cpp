@@ -1,5 +1,7 @@
+#include <malloc.h>
 #include <sys/resource.h>
 
+#include <algorithm>
 #include <boost/asio/signal_set.hpp>
 #include <csignal>
 #include <cstdlib>
@@ -26,6 +28,13 @@ void raise_limit_on_files() {
   if (getrlimit(RLIMIT_NOFILE, &files) != 0) return;
   files.rlim_cur = files.rlim_max;
   setrlimit(RLIMIT_NOFILE, &files);
+}
+
+// Left alone, malloc keeps tens of megabytes of what each thread frees, which no budget counts.
+void limit_what_malloc_keeps(size_t bytes_a_thread) {
+  const auto bytes = static_cast<int>(std::clamp<size_t>(bytes_a_thread, 128 << 10, 16 << 20));
+  mallopt(M_MMAP_THRESHOLD, bytes);
+  mallopt(M_TRIM_THRESHOLD, bytes);
 }
 
 // Runs a step of setting up the listening socket.
@@ -68,6 +77,7 @@ class Server {
         // The spare ones keep a model that waits for its disk or its host from stopping the rest.
         dispatcher_(service_, threads() + 2, options.max_queue),
         watcher_(service_.registry(), options.poll_interval) {
+    limit_what_malloc_keeps(service_.request_memory().limit / (16 * threads()));
     for (size_t i = 0; i < threads(); ++i) loops_.emplace_back(shared_);
   }
 
