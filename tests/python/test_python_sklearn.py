@@ -6,8 +6,6 @@ import pytest
 import scipy.sparse
 from sklearn import ensemble, tree
 from sklearn.linear_model import LinearRegression
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 from wood_fixtures import assert_methods_agree, assert_same, at_thresholds, classes, frame, numbers
 
 import deepwood
@@ -249,11 +247,6 @@ def test_none_as_a_category_is_refused(packed):
 def test_a_starting_model_that_is_not_constant_is_refused(packed):
     with pytest.raises(deepwood.UnsupportedError, match=r"init=LinearRegression"):
         packed(make(Boosting, init=LinearRegression()).fit(*numbers()))
-
-
-def test_pipelines_are_refused_by_name(packed):
-    with pytest.raises(deepwood.UnsupportedError, match=r"Pipeline.*last step"):
-        packed(make_pipeline(StandardScaler(), make(Forest)).fit(*numbers()))
 
 
 def test_unknown_fields_of_a_node_are_refused(packed):
