@@ -34,6 +34,13 @@ void encode(const T& value, Buffer& out) {
   }
 }
 
+template <class T>
+Buffer encoded(const T& value) {
+  Buffer bytes;
+  encode(value, bytes);
+  return bytes;
+}
+
 class Decoder {
  public:
   // `charge` is told of each allocation before it is made, and may throw.

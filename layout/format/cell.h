@@ -28,11 +28,12 @@ struct CellHeader {
   uint32_t set_words = 0;
 
   size_t shape_size() const { return (size_t{splits} / 16 + 1) * 8; }
-  // Everything but the leaves.
-  size_t fixed_size() const {
+  size_t exits_offset() const {
     return sizeof(CellHeader) + shape_size() + size_t{splits} * (test_bytes + key_bytes) +
-           (size_t{splits} + 1) * target_bytes + exits * sizeof(Ref) + size_t{set_words} * 4;
+           (size_t{splits} + 1) * target_bytes;
   }
+  // Everything but the leaves.
+  size_t fixed_size() const { return exits_offset() + exits * sizeof(Ref) + size_t{set_words} * 4; }
 };
 static_assert(sizeof(CellHeader) == 28);
 

@@ -19,8 +19,8 @@ inline constexpr uint32_t kMinBlockSize = 512;
 inline constexpr uint32_t kMaxBlockSize = 65536;
 inline constexpr uint32_t kTreesPerPage = 256;
 
-// Points to a unit: a cell, its notes, or a page of the directory. The checksum sits in the pointer
-// so that the header vouches for every unit, and one from another file or place is caught.
+// Points to a unit: a cell, its notes, or a page. The checksum sits in the pointer so that the
+// header vouches for every unit, and one from another file or place is caught.
 struct Ref {
   uint32_t offset_low = 0;
   uint32_t offset_high_and_size = 0;
@@ -31,7 +31,18 @@ struct Ref {
 };
 static_assert(sizeof(Ref) == 12);
 
-enum class SectionType : uint16_t { kNone, kTotals, kSchema, kDirectory, kDictionary, kProbes };
+enum class SectionType : uint16_t {
+  kNone,
+  kTotals,
+  kSchema,
+  kDirectory,
+  kDictionary,
+  kProbes,
+  kSpace,
+  kIndex,
+  kComparison,
+  kCount
+};
 
 struct Section {
   SectionType type = SectionType::kNone;
@@ -44,7 +55,7 @@ struct Section {
 struct Header {
   std::array<char, 8> magic = kMagic;
   uint32_t version = kFormatVersion;
-  uint32_t reserved = 0;
+  uint32_t tail_size = 0;  // the bytes at the end that any first prediction needs
   uint64_t file_size = 0;
   std::array<uint64_t, 2> id = {};  // the hash of all that follows the header
   std::array<Section, 14> sections = {};
@@ -52,7 +63,7 @@ struct Header {
 };
 static_assert(sizeof(Header) == 384);
 
-enum class Layout : uint8_t { kBlockset };
+enum class Layout : uint8_t { kBlockset, kTrex, kCount };
 
 // How the trees are stored, and the sums that let a reader plan before it reads any.
 struct Totals {
@@ -73,8 +84,14 @@ struct Totals {
   uint64_t decoded_canopy_bytes = 0;
   double reads_per_row = 0;
   double cold_reads_per_row = 0;
+  uint64_t index_bytes = 0;  // of the index's pages
+  uint32_t index_pages = 0;
+  uint32_t cell_size = 0;  // what cells without exits were cut to
+  // What the index is expected to leave a row with.
+  float pages_per_row = 0;
+  float unsettled_per_row = 0;  // trees that it takes to their top cell
 };
-static_assert(sizeof(Totals) == 88);
+static_assert(sizeof(Totals) == 112);
 
 // A tree in the directory.
 struct TreeEntry {
@@ -100,6 +117,31 @@ struct TreeEntry {
   TreeRole role() const { return {leaf_kind, forest, output, width, weight}; }
 };
 static_assert(sizeof(TreeEntry) == 88);
+
+enum class Workload : uint8_t { kLatency, kBatch, kCount };
+
+// What the packer's simulation expects a row to cost.
+struct RowCost {
+  double reads = 0;
+  double bytes = 0;
+  double seconds = 0;
+
+  static auto fields(auto& c) { return std::tie(c.reads, c.bytes, c.seconds); }
+};
+
+// The figures behind the choice of a layout.
+struct Comparison {
+  Workload workload = Workload::kLatency;
+  bool sampled = false;  // on the user's rows, not on rows made up from the model
+  RowCost blockset;
+  RowCost trex;
+  uint32_t cell_size = 0;       // T-REX's
+  std::vector<uint32_t> curve;  // the slots that its curve runs through
+
+  static auto fields(auto& c) {
+    return std::tie(c.workload, c.sampled, c.blockset, c.trex, c.cell_size, c.curve);
+  }
+};
 
 // A row, and the sums that the reference walk gave for it at pack time, starting from zero.
 struct Probe {

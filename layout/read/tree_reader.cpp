@@ -10,8 +10,6 @@
 namespace deepwood {
 namespace {
 
-constexpr size_t kBatchBytes = size_t{128} << 10;  // small trees are fetched together
-
 void require(bool holds) {
   if (!holds) fail(ErrorKind::kDamaged, "a tree does not match its entry in the directory");
 }
@@ -32,8 +30,24 @@ size_t batch_bytes(const TreeEntry& tree, Notes notes) {
          tree.cells * 2 * (sizeof(Record) + sizeof(Extent));
 }
 
+// Trees are fetched together up to this size. T-REX scatters a tree's cells, so a batch is a sweep
+// of the file, and there should be few.
+size_t batch_limit(const WoodFile& file, Notes notes) {
+  constexpr size_t kLeast = size_t{128} << 10;
+  const bool is_scattered = file.totals().layout == Layout::kTrex;
+  if (!is_scattered && !file.is_distant()) return kLeast;
+  size_t wanted = 0;
+  for (const TreeEntry& tree : file.tables().trees) wanted += batch_bytes(tree, notes);
+  if (!file.is_distant()) wanted /= 4;
+  if (!is_scattered) wanted = std::min(wanted, size_t{16} << 20);
+  return std::max(std::min(wanted, file.budget().limit() / 8), kLeast);
+}
+
 size_t staging_for(const WoodFile& file) {
-  const size_t ample = std::min<size_t>(file.header().file_size / 8, size_t{1} << 20);
+  const uint64_t size = file.header().file_size;
+  const size_t ample = file.is_distant()
+                           ? std::min({size, file.budget().limit() / 16, size_t{8} << 20})
+                           : std::min(size / 8, size_t{1} << 20);
   return std::max({UnitReader::least_staging(file), ample, size_t{64} << 10});
 }
 
@@ -194,7 +208,7 @@ class TreeReader {
 }  // namespace
 
 size_t memory_to_read_trees(const WoodFile& file, Notes notes) {
-  size_t batch = kBatchBytes;
+  size_t batch = batch_limit(file, notes);
   TreeEntry most;
   for (const TreeEntry& tree : file.tables().trees) {
     batch = std::max(batch, batch_bytes(tree, notes));
@@ -211,16 +225,24 @@ void read_trees(const WoodFile& file, Notes notes, const std::function<void(cons
                 std::vector<CellRoot>* cells) {
   std::span<const TreeEntry> rest = file.tables().trees;
   TreeReader reader(file, notes);
+  const size_t limit = batch_limit(file, notes);
   while (!rest.empty()) {
     size_t count = 1;
     size_t bytes = batch_bytes(rest[0], notes);
-    for (; count < rest.size() && bytes + batch_bytes(rest[count], notes) <= kBatchBytes; ++count) {
+    for (; count < rest.size() && bytes + batch_bytes(rest[count], notes) <= limit; ++count) {
       bytes += batch_bytes(rest[count], notes);
     }
     reader.fetch(rest.first(count), bytes);
     for (uint32_t t = 0; t < count; ++t) take(reader.decode(t, rest[t], cells));
     rest = rest.subspan(count);
   }
+}
+
+void read_tree(const WoodFile& file, size_t number, const std::function<void(const Tree&)>& take) {
+  const TreeEntry& entry = file.tables().trees.at(number);
+  TreeReader reader(file, Notes::kRead);
+  reader.fetch({&entry, 1}, batch_bytes(entry, Notes::kRead));
+  take(reader.decode(0, entry, nullptr));
 }
 
 }  // namespace deepwood

@@ -24,4 +24,7 @@ struct CellRoot {
 void read_trees(const WoodFile& file, Notes notes, const std::function<void(const Tree&)>& take,
                 std::vector<CellRoot>* cells = nullptr);
 
+// The same for one tree, with its notes.
+void read_tree(const WoodFile& file, size_t number, const std::function<void(const Tree&)>& take);
+
 }  // namespace deepwood

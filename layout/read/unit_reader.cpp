@@ -29,16 +29,14 @@ void UnitReader::want(const Ref& ref, uint32_t tag) {
 
 void UnitReader::fetch(const std::function<void(uint32_t, Bytes)>& deliver) {
   if (wanted_.empty()) return;
-  if (!fetcher_) {
+  if (!staging_) {
     // From the heap, which hands the same pages to the next call; fresh ones would each fault.
     size_t room = staging_size_ + kReadAlignment;
     staging_ = std::make_unique_for_overwrite<std::byte[]>(room);
     void* start = staging_.get();
-    std::align(kReadAlignment, staging_size_, start, room);
-    fetcher_.emplace(file_.source(), std::span(static_cast<std::byte*>(start), staging_size_),
-                     file_.counters());
+    aligned_ = static_cast<std::byte*>(std::align(kReadAlignment, staging_size_, start, room));
   }
-  fetcher_->fetch(wanted_, deliver);
+  file_.fetch(wanted_, {aligned_, staging_size_}, deliver);
   wanted_.clear();
 }
 

@@ -2,7 +2,6 @@
 
 #include <functional>
 #include <memory>
-#include <optional>
 #include <span>
 #include <vector>
 
@@ -37,7 +36,7 @@ class UnitReader {
   const WoodFile& file_;
   size_t staging_size_;
   std::unique_ptr<std::byte[]> staging_;
-  std::optional<Fetcher> fetcher_;
+  std::byte* aligned_ = nullptr;
   std::vector<Extent> wanted_;
   Decompressor decompressor_;
   Buffer decompressed_;

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <mutex>
 
+#include "index/space.h"
 #include "io/base/aligned_buffer.h"
 #include "io/base/error.h"
 #include "layout/format/archive.h"
@@ -14,6 +15,7 @@ namespace deepwood {
 namespace {
 
 constexpr size_t kPieceSize = size_t{32} << 10;
+constexpr size_t kMostStaging = size_t{4} << 20;
 
 void require(bool holds, const char* what) {
   if (!holds) fail(ErrorKind::kDamaged, "{} malformed", what);
@@ -26,16 +28,17 @@ void check(const Section& section, Bytes bytes) {
 }
 
 void validate(const Totals& totals, uint64_t file_size, size_t pages) {
-  if (totals.layout != Layout::kBlockset) {
+  if (totals.layout >= Layout::kCount) {
     fail(ErrorKind::kUnsupported, "its layout is unknown to this version of deepwood; upgrade");
   }
   require(totals.largest_unit <= kMaxUnitSize && totals.dictionary_leaves <= kMaxDictionaryLeaves &&
               totals.trees <= file_size / sizeof(TreeEntry) && totals.widest_tree <= kMaxSums &&
               pages == (totals.trees + size_t{kTreesPerPage} - 1) / kTreesPerPage &&
               std::max({totals.cells, totals.canopy_cells, totals.canopy_bytes, totals.cell_bytes,
-                        totals.note_bytes}) <= file_size &&
+                        totals.note_bytes, totals.index_bytes}) <= file_size &&
               totals.decoded_canopy_bytes <= kMaxFileSize &&
-              std::isfinite(totals.reads_per_row + totals.cold_reads_per_row),
+              std::isfinite(totals.reads_per_row + totals.cold_reads_per_row +
+                            totals.pages_per_row + totals.unsettled_per_row),
           "the totals are");
 }
 
@@ -52,9 +55,20 @@ bool is_valid(const TreeEntry& tree, const Schema& schema, const Totals& totals)
 
 }  // namespace
 
+template <class Pointer>
+void WoodFile::check_piece(const Pointer& pointer, Bytes bytes) const {
+  try {
+    check(pointer, bytes);
+  } catch (const Error&) {
+    forget();
+    throw;
+  }
+}
+
 WoodFile::WoodFile(std::unique_ptr<BlockSource> source, Budget& budget)
     : source_(std::move(source)), budget_(budget) {
   read_header();
+  if (is_distant()) read_tail();
   const Section& directory = section(SectionType::kDirectory);
   const Section& totals = section(SectionType::kTotals);
   const Section& schema = section(SectionType::kSchema);
@@ -77,9 +91,9 @@ WoodFile::WoodFile(std::unique_ptr<BlockSource> source, Budget& budget)
       Piece{totals.offset, std::as_writable_bytes(std::span(&totals_, 1))},
       Piece{schema.offset, encoded}};
   read(pieces);
-  check(directory, pieces[0].into);
-  check(totals, pieces[1].into);
-  check(schema, encoded);
+  check_piece(directory, pieces[0].into);
+  check_piece(totals, pieces[1].into);
+  check_piece(schema, encoded);
   validate(totals_, header_.file_size, pages_.size());
   Decoder(encoded, charge).decode_all(schema_);
   try {
@@ -99,6 +113,7 @@ void WoodFile::read_header() {
   }
   if (size < sizeof(Header)) fail(ErrorKind::kDamaged, "it is truncated to {} bytes", size);
   if (checksum(header_) != header_.checksum) {
+    forget();
     fail(ErrorKind::kDamaged, "the header fails its checksum");
   }
   if (header_.version != kFormatVersion) {
@@ -111,11 +126,54 @@ void WoodFile::read_header() {
   }
   for (const Section& section : header_.sections) {
     require(section.offset <= size && section.size <= size - section.offset, "the header is");
-    if (section.type > SectionType::kProbes && section.required != 0) {
+    if (section.type >= SectionType::kCount && section.required != 0) {
       fail(ErrorKind::kUnsupported, "it needs section type {}, which is new; upgrade deepwood",
            static_cast<int>(section.type));
     }
   }
+}
+
+// One round then serves the schema, the tables and the top cells.
+void WoodFile::read_tail() {
+  const size_t size = header_.tail_size;
+  require(size <= header_.file_size, "the header is");
+  if (size > std::min(budget_.limit() / 8, kMostStaging)) return;
+  const size_t staging = size + kStaging;
+  const std::optional<Reservation> memory = budget_.try_reserve(size + staging);
+  if (!memory) return;
+  tail_.resize(size);
+  read(std::array{Piece{header_.file_size - size, tail_}}, staging);
+  trusts_tail_ = true;
+}
+
+void WoodFile::forget() const {
+  trusts_tail_ = false;
+  source_->forget();
+}
+
+void WoodFile::fetch(std::span<Extent> extents, std::span<std::byte> staging,
+                     const std::function<void(uint32_t, Bytes)>& deliver) const {
+  if (trusts_tail_.load(std::memory_order_relaxed)) {
+    const uint64_t start = header_.file_size - tail_.size();
+    const std::span<Extent> held = std::ranges::partition(extents, [&](const Extent& extent) {
+      return extent.offset < start || extent.offset + extent.size > header_.file_size;
+    });
+    extents = extents.first(extents.size() - held.size());
+    try {
+      for (const Extent& extent : held) {
+        deliver(extent.tag, Bytes(tail_).subspan(extent.offset - start, extent.size));
+      }
+    } catch (const Error&) {
+      forget();
+      throw;
+    }
+  }
+  Fetcher(*source_, staging, counters_).fetch(extents, deliver);
+}
+
+size_t WoodFile::section_size(SectionType type) const {
+  const auto* found = std::ranges::find(header_.sections, type, &Section::type);
+  return found == header_.sections.end() ? 0 : found->size;
 }
 
 const Section& WoodFile::section(SectionType type) const {
@@ -126,7 +184,12 @@ const Section& WoodFile::section(SectionType type) const {
   return *found;
 }
 
-void WoodFile::read(std::span<const Piece> pieces) const {
+Reservation WoodFile::reserve_staging(size_t bytes) const {
+  const size_t most = kStaging + (is_distant() ? std::min(2 * bytes, kMostStaging) : 0);
+  return budget_.reserve_working(kStaging, most, "reading the model's tables");
+}
+
+void WoodFile::read(std::span<const Piece> pieces, size_t staging) const {
   std::vector<Extent> extents;
   std::vector<std::byte*> targets;
   for (const Piece& piece : pieces) {
@@ -136,14 +199,13 @@ void WoodFile::read(std::span<const Piece> pieces) const {
       targets.push_back(&piece.into[done]);
     }
   }
-  const AlignedBuffer staging(kStaging, kReadAlignment);
-  Fetcher(*source_, staging.span(), counters_).fetch(extents, [&](uint32_t tag, Bytes bytes) {
-    std::memcpy(targets[tag], bytes.data(), bytes.size());
-  });
+  const AlignedBuffer buffer(align_down(staging, kReadAlignment), kReadAlignment);
+  fetch(extents, buffer.span(),
+        [&](uint32_t tag, Bytes bytes) { std::memcpy(targets[tag], bytes.data(), bytes.size()); });
 }
 
 size_t WoodFile::memory_size() const {
-  return sizeof(*this) + schema_memory_ + totals_.trees * sizeof(TreeEntry) +
+  return sizeof(*this) + schema_memory_ + tail_.size() + totals_.trees * sizeof(TreeEntry) +
          section(SectionType::kDictionary).size;
 }
 
@@ -151,7 +213,7 @@ size_t WoodFile::memory_size() const {
 // hold up `fork`.
 void WoodFile::load_tables() const {
   const Section& stored = section(SectionType::kDictionary);
-  const Reservation memory = budget_.reserve_working(kStaging, kStaging, "reading the directory");
+  const Reservation memory = reserve_staging(stored.size + totals_.trees * sizeof(TreeEntry));
   if (loaded_) return;
   std::vector<TreeEntry> trees(totals_.trees);
   Buffer dictionary(stored.size);
@@ -164,9 +226,9 @@ void WoodFile::load_tables() const {
         {pages_[page].offset(), std::as_writable_bytes(std::span(&trees[first], count))});
   }
   pieces.push_back({stored.offset, dictionary});
-  read(pieces);
-  for (size_t page = 0; page < pages_.size(); ++page) check(pages_[page], pieces[page].into);
-  check(stored, dictionary);
+  read(pieces, memory.size());
+  for (size_t page = 0; page < pages_.size(); ++page) check_piece(pages_[page], pieces[page].into);
+  check_piece(stored, dictionary);
 
   const LeafTable leaves{static_cast<LeafFormat>(totals_.dictionary_format),
                          totals_.dictionary_leaves, dictionary.data()};
@@ -189,17 +251,39 @@ void WoodFile::load_tables() const {
   loaded_.store(true, std::memory_order_release);
 }
 
+Buffer WoodFile::read_section(SectionType type) const {
+  const Section& stored = section(type);
+  const Reservation staging = reserve_staging(stored.size);
+  Buffer bytes(stored.size);
+  read(std::array{Piece{stored.offset, bytes}}, staging.size());
+  check_piece(stored, bytes);
+  return bytes;
+}
+
+template <class T>
+T WoodFile::decode_section(SectionType type, Reservation& memory) const {
+  size_t held = 0;
+  const auto charge = [&](size_t bytes) { budget_.grow(memory, held += bytes, "a stored table"); };
+  charge(section_size(type));
+  T value;
+  Decoder(read_section(type), charge).decode_all(value);
+  return value;
+}
+
+std::optional<Comparison> WoodFile::read_comparison() const {
+  if (section_size(SectionType::kComparison) == 0) return std::nullopt;
+  Reservation memory;
+  auto comparison = decode_section<Comparison>(SectionType::kComparison, memory);
+  const auto is_slot = [&](uint32_t slot) { return slot < schema_.slots.size(); };
+  require(
+      comparison.curve.size() <= kMaxCurveAxes && std::ranges::all_of(comparison.curve, is_slot),
+      "the comparison of layouts is");
+  return comparison;
+}
+
 std::vector<Probe> WoodFile::read_probes(Reservation& memory) const {
   constexpr size_t kMaxProbes = 64;
-  const Section& stored = section(SectionType::kProbes);
-  size_t held = 0;
-  const auto charge = [&](size_t bytes) { budget_.grow(memory, held += bytes, "stored answers"); };
-  charge(stored.size);
-  Buffer encoded(stored.size);
-  read(std::array{Piece{stored.offset, encoded}});
-  check(stored, encoded);
-  std::vector<Probe> probes;
-  Decoder(encoded, charge).decode_all(probes);
+  auto probes = decode_section<std::vector<Probe>>(SectionType::kProbes, memory);
   const auto fits = [&](const Probe& probe) {
     return probe.keys.size() == schema_.slots.size() &&
            probe.raw.size() == schema_.raw_columns.size() &&
@@ -211,13 +295,14 @@ std::vector<Probe> WoodFile::read_probes(Reservation& memory) const {
 }
 
 void WoodFile::check_id(const std::function<void(double)>& progress) const {
-  const Reservation memory =
-      budget_.reserve_working(kStaging + kPieceSize, size_t{1} << 20, "hashing the file");
-  Buffer buffer(memory.size() - kStaging);
+  const Reservation memory = budget_.reserve_working(
+      kStaging + kPieceSize, is_distant() ? 2 * kMostStaging : size_t{1} << 20, "hashing the file");
+  const size_t staging = std::max(kStaging, is_distant() ? memory.size() / 16 * 9 : 0);
+  Buffer buffer(memory.size() - staging);
   FileHasher hasher;
   for (uint64_t at = sizeof(Header); at < header_.file_size; at += buffer.size()) {
     const auto part = std::span(buffer).first(std::min(buffer.size(), header_.file_size - at));
-    read(std::array{Piece{at, part}});
+    read(std::array{Piece{at, part}}, staging);
     hasher.add(part);
     progress(static_cast<double>(at) / static_cast<double>(header_.file_size));
   }

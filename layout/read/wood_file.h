@@ -3,6 +3,7 @@
 #include <atomic>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -30,6 +31,9 @@ class WoodFile {
   const Schema& schema() const { return schema_; }
   BlockSource& source() const { return *source_; }
   ReadCounters& counters() const { return counters_; }
+  Budget& budget() const { return budget_; }
+  // Whether a round of reads costs so much that fewer rounds are worth more bytes.
+  bool is_distant() const { return source_->cost().latency > 1e-3; }
   // With the tables.
   size_t memory_size() const;
 
@@ -43,6 +47,17 @@ class WoodFile {
     return tables_;
   }
 
+  // As Fetcher::fetch, but what is held of the file's tail is not read again.
+  void fetch(std::span<Extent> extents, std::span<std::byte> staging,
+             const std::function<void(uint32_t tag, Bytes)>& deliver) const;
+  // Makes later reads go to the file itself, past any copy of its bytes.
+  void forget() const;
+
+  // 0 if the file has no such section.
+  size_t section_size(SectionType type) const;
+  // Checked. It takes working memory, and the caller reserves the result.
+  Buffer read_section(SectionType type) const;
+  std::optional<Comparison> read_comparison() const;
   // `memory` is grown to hold them.
   std::vector<Probe> read_probes(Reservation& memory) const;
   // Hashes the whole file, and compares that with its id.
@@ -53,9 +68,16 @@ class WoodFile {
     uint64_t offset;
     std::span<std::byte> into;
   };
-  void read(std::span<const Piece> pieces) const;
+  void read(std::span<const Piece> pieces, size_t staging = kStaging) const;
+  // As much as reads `bytes` in one round, if the file is distant and the budget has that.
+  Reservation reserve_staging(size_t bytes) const;
+  template <class Pointer>
+  void check_piece(const Pointer& pointer, Bytes bytes) const;
+  template <class T>
+  T decode_section(SectionType type, Reservation& memory) const;
   const Section& section(SectionType type) const;
   void read_header();
+  void read_tail();
   void load_tables() const;
 
   std::unique_ptr<BlockSource> source_;
@@ -66,6 +88,8 @@ class WoodFile {
   Schema schema_;
   size_t schema_memory_ = 0;
   std::vector<Ref> pages_;
+  Buffer tail_;  // of a distant file
+  mutable std::atomic<bool> trusts_tail_{false};
 
   mutable ForkSafeMutex mutex_;
   mutable std::atomic<bool> loaded_{false};

@@ -81,6 +81,7 @@ void ContainerWriter::add_section(SectionType type, bool required, Bytes bytes) 
 
 void ContainerWriter::finish() {
   header_.file_size = file_.size();
+  header_.tail_size = std::min<uint64_t>(file_.size() - tail_, UINT32_MAX);
   header_.id = hasher_.id();
   header_.checksum = checksum(header_);
   file_.overwrite(0, bytes_of(header_));

@@ -22,6 +22,8 @@ class ContainerWriter {
   // earlier blocks.
   std::vector<Ref> add_in_blocks(std::span<const Buffer> units);
   void add_section(SectionType type, bool required, Bytes bytes);
+  // What is written from now on is needed for any first prediction.
+  void start_tail() { tail_ = file_.size(); }
   // Writes the header.
   void finish();
 
@@ -33,6 +35,7 @@ class ContainerWriter {
   uint64_t block_size_;
   Header header_;
   size_t sections_ = 0;
+  uint64_t tail_ = 0;
   FileHasher hasher_;
 };
 

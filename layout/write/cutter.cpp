@@ -9,17 +9,15 @@
 namespace deepwood {
 namespace {
 
-// A subtree this small costs its parent little more than an exit would.
-constexpr size_t kTinyCell = 96;
-// One with this many times its share of the visits stays with its parent too, and saves a read.
+// A subtree with this many times its share of the visits stays with its parent, and saves a read.
 // Together such subtrees cannot be more than that fraction of the tree.
 constexpr double kHotness = 64;
 
 class Cutter {
  public:
   Cutter(const Tree& tree, std::span<const uint16_t> places, std::span<const double> visits,
-         Precision keys, size_t limit)
-      : tree_(tree), places_(places), visits_(visits), keys_(keys), limit_(limit) {}
+         Precision keys, CellLimits limits)
+      : tree_(tree), places_(places), visits_(visits), keys_(keys), limits_(limits) {}
 
   // Bottom up, without recursion: a tree can be a chain of a million splits.
   std::vector<CellPlan> run() {
@@ -87,10 +85,11 @@ class Cutter {
       plan.contents = own;
       plan.contents += keep_left ? left.contents : CellContents{.exits = 1};
       plan.contents += keep_right ? right.contents : CellContents{.exits = 1};
+      const size_t limit = plan.level == 0 ? limits_.lowest : limits_.canopy;
       // A split that is too large alone gains nothing by giving up a tiny child.
-      const bool is_least = attempt == 1 && own.size() > limit_;
-      if (attempt == 2 || (plan.contents.splits <= kMaxCellSplits &&
-                           (plan.contents.size() <= limit_ || is_least))) {
+      const bool is_least = attempt == 1 && own.size() > limit;
+      if (attempt == 2 ||
+          (plan.contents.splits <= kMaxCellSplits && (plan.contents.size() <= limit || is_least))) {
         if (!keep_left) cells_.push_back(left);
         if (!keep_right) cells_.push_back(right);
         return plan;
@@ -103,7 +102,7 @@ class Cutter {
   std::span<const uint16_t> places_;
   std::span<const double> visits_;
   Precision keys_;
-  size_t limit_;
+  CellLimits limits_;
   std::vector<uint32_t> path_;
   std::vector<CellPlan> cells_;
 };
@@ -142,8 +141,9 @@ size_t CellContents::size() const {
 }
 
 std::vector<CellPlan> cut_into_cells(const Tree& tree, std::span<const uint16_t> places,
-                                     std::span<const double> visits, Precision keys, size_t limit) {
-  std::vector<CellPlan> cells = Cutter(tree, places, visits, keys, limit).run();
+                                     std::span<const double> visits, Precision keys,
+                                     CellLimits limits) {
+  std::vector<CellPlan> cells = Cutter(tree, places, visits, keys, limits).run();
   std::ranges::sort(cells, [](const CellPlan& a, const CellPlan& b) {
     return std::tie(a.level, b.visits, a.root) < std::tie(b.level, a.visits, b.root);
   });

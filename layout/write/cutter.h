@@ -33,12 +33,25 @@ struct CellPlan {
   CellContents contents;
 };
 
-// Cuts a tree into cells of at most `limit` bytes, unless a single split or leaf is larger. Level 0
+// The most bytes in a cell without exits, and in one with them.
+struct CellLimits {
+  CellLimits(size_t both) : CellLimits(both, both) {}
+  CellLimits(size_t lowest, size_t canopy) : lowest(lowest), canopy(canopy) {}
+
+  size_t lowest;
+  size_t canopy;
+};
+
+// A subtree this small costs its parent little more than an exit would, and stays there.
+inline constexpr size_t kTinyCell = 96;
+
+// Cuts a tree into cells within the limits, unless a single split or leaf is larger. Level 0
 // has the largest subtrees that fit; what is above them is cut in the same way, so a path meets as
 // few cells as it can. The cells come by level, the likeliest first, and the root's is last.
 //
 // By leaf, `places` are those in the dictionary, and `visits` add up to one.
 std::vector<CellPlan> cut_into_cells(const Tree& tree, std::span<const uint16_t> places,
-                                     std::span<const double> visits, Precision keys, size_t limit);
+                                     std::span<const double> visits, Precision keys,
+                                     CellLimits limits);
 
 }  // namespace deepwood

@@ -4,8 +4,10 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 
+#include "layout/format/format.h"
 #include "layout/model/builder.h"
 #include "src/import/import.h"
 #include "src/rows/rows.h"
@@ -20,6 +22,8 @@ struct PackOptions {
   size_t memory = 0;           // 0: a share of what the cgroup or host has free
   uint32_t block_size = 4096;  // a power of two, from 512 to 65536
   bool compress = false;
+  std::optional<Layout> layout;  // none: the one that simulation finds cheaper for `workload`
+  Workload workload = Workload::kLatency;
   // Rows like those to be scored, which say what is likely to be visited. Without them the model's
   // own cover does.
   SampleSource sample;

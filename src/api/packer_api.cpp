@@ -18,6 +18,14 @@ dw_status dw_packer_create(const char* path, const dw_pack_options* options, dw_
     chosen.memory = given.memory;
     if (given.block_size != 0) chosen.block_size = given.block_size;
     chosen.compress = given.compress != 0;
+    if (given.layout > DW_LAYOUT_TREX || given.workload > DW_FOR_BATCH) {
+      fail(ErrorKind::kInvalidArgument, "`layout` is {} and `workload` is {}; one is out of range",
+           given.layout, given.workload);
+    }
+    if (given.layout != DW_LAYOUT_AUTO) {
+      chosen.layout = given.layout == DW_LAYOUT_TREX ? Layout::kTrex : Layout::kBlockset;
+    }
+    chosen.workload = given.workload == DW_FOR_BATCH ? Workload::kBatch : Workload::kLatency;
     if (given.sample != nullptr && given.sample_file != nullptr) {
       fail(ErrorKind::kInvalidArgument, "set `sample` or `sample_file`, not both");
     }

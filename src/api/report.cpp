@@ -4,6 +4,8 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "src/engine/cell_store.h"
+
 namespace deepwood {
 namespace {
 
@@ -40,6 +42,20 @@ Json describe_targets(const Head& head) {
   return targets;
 }
 
+Json describe_comparison(const Comparison& comparison, const Schema& schema) {
+  const auto describe = [](const RowCost& cost) {
+    return Json{{"reads", cost.reads}, {"bytes", cost.bytes}, {"seconds", cost.seconds}};
+  };
+  Json json;
+  json["for"] = comparison.workload == Workload::kBatch ? "batch" : "latency";
+  json["sampled"] = comparison.sampled;
+  json["blockset"] = describe(comparison.blockset);
+  json["trex"] = describe(comparison.trex);
+  json["cell_size"] = comparison.cell_size;
+  json["curve"] = curve_names(comparison, schema);
+  return json;
+}
+
 // Appends, since the ordered kind's own insertion looks at every earlier key.
 Json to_object(const std::map<std::string, Json>& members) {
   Json::object_t object;
@@ -48,6 +64,18 @@ Json to_object(const std::map<std::string, Json>& members) {
 }
 
 }  // namespace
+
+std::vector<std::string> curve_names(const Comparison& comparison, const Schema& schema) {
+  std::vector<std::string> names;
+  for (const uint32_t number : comparison.curve) {
+    const Slot& slot = schema.slots[number];
+    const bool is_column = slot.kind != SlotKind::kCounter;
+    const std::string name = is_column ? schema.columns[slot.source].name : "";
+    names.push_back(
+        name.empty() ? fmt::format("{} {}", is_column ? "column" : "counter", slot.source) : name);
+  }
+  return names;
+}
 
 std::string stats_json(const Model& model) {
   const Stats stats = model.stats();
@@ -66,6 +94,7 @@ std::string stats_json(const Model& model) {
   json["peak_memory"] = stats.peak_memory;
   json["io"] = stats.io;
   json["kernel"] = stats.kernel;
+  json["locator"] = model.store().locators.latest();
   json["device"] = stats.device;
   json["unseen"] = to_object(unseen);
   return to_line(json);
@@ -82,6 +111,7 @@ std::string inspect_json(const Model& model) {
   json["layout"] = summary.layout;
   json["compressed"] = summary.compressed;
   json["block_size"] = summary.block_size;
+  json["cell_size"] = summary.cell_size;
   json["trees"] = summary.trees;
   json["splits"] = summary.splits;
   json["cells"] = summary.cells;
@@ -89,6 +119,7 @@ std::string inspect_json(const Model& model) {
   json["canopy_bytes"] = summary.canopy_bytes;
   json["cell_bytes"] = summary.cell_bytes;
   json["note_bytes"] = summary.note_bytes;
+  json["index_bytes"] = summary.index_bytes;
   json["table_bytes"] = summary.table_bytes;
   json["padding_bytes"] = summary.padding_bytes;
   json["file_bytes"] = summary.file_bytes;
@@ -97,6 +128,10 @@ std::string inspect_json(const Model& model) {
   json["resident_memory"] = summary.resident_memory;
   json["reads_per_row"] = summary.reads_per_row;
   json["cold_reads_per_row"] = summary.cold_reads_per_row;
+  json["index_pages_per_row"] = summary.pages_per_row;
+  json["unsettled_trees_per_row"] = summary.unsettled_per_row;
+  json["comparison"] =
+      summary.comparison ? describe_comparison(*summary.comparison, schema) : Json();
   json["score_type"] = schema.head.arithmetic == Precision::kFloat32 ? "float32" : "float64";
   json["scores"] = model.width(Output::kScore);
   json["margins"] = model.width(Output::kMargin);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "src/engine/model.h"
 
@@ -12,5 +13,8 @@ std::string stats_json(const Model& model);
 
 // Model::summary, with the model's columns, outputs, labels and properties.
 std::string inspect_json(const Model& model);
+
+// The columns that T-REX's curve runs through.
+std::vector<std::string> curve_names(const Comparison& comparison, const Schema& schema);
 
 }  // namespace deepwood

@@ -47,6 +47,10 @@ Sample take_sample(const Schema& schema, const SampleSource& source, Budget& bud
     }
   });
   if (seen == 0) fail(ErrorKind::kBadRows, "the sample has no rows");
+  // Any run of them is then a fair share, even if the file was sorted.
+  for (size_t i = sample.rows.size(); i > 1; --i) {
+    std::swap(sample.rows[i - 1], sample.rows[random() % i]);
+  }
   return sample;
 }
 

@@ -13,6 +13,7 @@ struct Sample {
 };
 
 // Keys an even, repeatable share of the rows: up to 16,384, or what an eighth of the budget holds.
+// They come shuffled.
 Sample take_sample(const Schema& schema, const SampleSource& source, Budget& budget);
 
 }  // namespace deepwood

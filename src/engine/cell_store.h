@@ -7,6 +7,7 @@
 #include "accel/cpu/isa.h"
 #include "layout/read/wood_file.h"
 #include "src/engine/context.h"
+#include "src/engine/locators.h"
 
 namespace deepwood {
 
@@ -30,6 +31,7 @@ struct CellStore {
   WoodFile file;
   uint64_t owner = context.cache.new_owner();
   mutable std::atomic<uint64_t> cache_hits{0};
+  mutable Locators locators{*this};
 };
 
 }  // namespace deepwood

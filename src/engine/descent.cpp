@@ -65,6 +65,16 @@ void Descent::run(std::span<const TreeEntry> trees, const KeyBlock& keys, size_t
   finish_visits();
 }
 
+void Descent::run_from(std::span<const TreeEntry> trees, const KeyBlock& keys,
+                       std::span<const Ref> cells) {
+  trees_ = trees;
+  keys_ = keys;
+  rows_ = 1;
+  std::fill_n(order_, trees.size(), 0);
+  for (uint32_t t = trees.size(); t-- > 0;) visits_.push_back({cells[t], t, t, t + 1, 0, 0});
+  finish_visits();
+}
+
 void Descent::resume(const TreeEntry& tree, const KeyBlock& keys, size_t rows,
                      std::span<const uint32_t> order, std::span<const Start> starts) {
   trees_ = {&tree, 1};

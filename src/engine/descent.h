@@ -30,6 +30,8 @@ class Descent {
   Descent(const CellStore& store, const Size& size, bool keeps_leaves);
 
   void run(std::span<const TreeEntry> trees, const KeyBlock& keys, size_t rows);
+  // As `run`, for one row that is known to reach a cell of each tree.
+  void run_from(std::span<const TreeEntry> trees, const KeyBlock& keys, std::span<const Ref> cells);
   // Rows that are known to reach a cell: those of `order` from the start before, up to `end`.
   struct Start {
     Ref cell;
@@ -40,6 +42,8 @@ class Descent {
               std::span<const uint32_t> order, std::span<const Start> starts);
   // For one of those trees, row after row: its leaf's id, or its weighted value for each sum.
   const double* results(size_t tree) const { return &results_[tree * rows_ * result_width_]; }
+  // Between runs, others may read through its staging.
+  UnitReader& units() { return units_; }
 
  private:
   // Some rows that have reached a cell; or, for leaf ids, that wait for a cell's notes.

@@ -1,9 +1,11 @@
 #include <algorithm>
 #include <condition_variable>
+#include <functional>
 #include <mutex>
 #include <optional>
 
 #include "accel/leaves.h"
+#include "src/engine/curve_run.h"
 #include "src/engine/scoring.h"
 #include "src/engine/stored_plan.h"
 
@@ -38,6 +40,20 @@ class Turns {
   bool failed_ = false;
 };
 
+// `row_of` gives the row of each result.
+template <class RowOf>
+void add_to_rows(const double* results, const Destination& to, size_t count, const Sums& sums,
+                 const RowOf& row_of) {
+  with_real(to.precision, [&]<class Real>(Real) {
+    for (size_t k = 0; k < to.width; ++k) {
+      Real* column = sums.column<Real>(to.sum + k);
+      for (size_t r = 0; r < count; ++r) {
+        column[row_of(r)] += static_cast<Real>(results[r * to.width + k]);
+      }
+    }
+  });
+}
+
 class StoredJob {
  public:
   StoredJob(const CellStore& store, const Job& job)
@@ -46,19 +62,21 @@ class StoredJob {
         trees_(store.file.tables().trees),
         destinations_(job.schema),
         plan_(plan_stored(store, job)),
-        memory_(Chunk::memory_size(job, plan_.descent.rows, false)),
-        chunk_(job, plan_.descent.rows, false, memory_.data()),
-        descents_(plan_.workers) {}
+        memory_(Chunk::memory_size(job, plan_.chunk_rows, false)),
+        chunk_(job, plan_.chunk_rows, false, memory_.data()),
+        workers_(plan_.workers) {}
 
   void run() {
     for (first_ = 0; first_ < job_.rows; first_ += count_) {
-      count_ = std::min(plan_.descent.rows, job_.rows - first_);
+      count_ = std::min(plan_.chunk_rows, job_.rows - first_);
       column_ = 0;
       chunk_.load(first_, count_);
+      if (plan_.index)
+        sort_along_curve(plan_.index->space, job_.schema, chunk_.keys(), count_, order_);
       Turns turns;
       store_.context.threads.run(plan_.workers, [&](size_t worker) {
         try {
-          work(worker, turns);
+          plan_.index ? take_runs(worker, turns) : take_groups(worker, turns);
         } catch (...) {
           turns.pass(true);
           throw;
@@ -66,33 +84,73 @@ class StoredJob {
       });
       chunk_.finish();
     }
+    store_.locators.record(plan_.locator);
   }
 
  private:
-  void work(size_t worker, Turns& turns) {
-    std::optional<Descent>& slot = descents_[worker];
-    Descent& descent = slot ? *slot : slot.emplace(store_, plan_.descent, plan_.keeps_leaves);
+  struct Worker {
+    std::optional<Descent> descent;
+    std::optional<CurveRun> run;
+  };
+
+  Descent& descent_of(size_t worker) {
+    std::optional<Descent>& slot = workers_[worker].descent;
+    return slot ? *slot : slot.emplace(store_, plan_.descent, plan_.keeps_leaves);
+  }
+
+  std::span<const TreeEntry> group_from(size_t first) const {
+    return trees_.subspan(first, std::min(plan_.descent.trees, trees_.size() - first));
+  }
+
+  void take_groups(size_t worker, Turns& turns) {
+    Descent& descent = descent_of(worker);
     const size_t step = plan_.descent.trees;
     while (const auto group = turns.take((trees_.size() + step - 1) / step)) {
-      const auto trees =
-          trees_.subspan(*group * step, std::min(step, trees_.size() - *group * step));
+      const auto trees = group_from(*group * step);
       descent.run(trees, chunk_.keys(), count_);
       if (!turns.wait_for(*group)) return;
-      for (size_t t = 0; t < trees.size(); ++t) deliver(descent.results(t), trees[t]);
+      deliver(descent, trees, count_, std::identity(), column_);
       turns.pass(false);
       if (worker == 0) job_.poll();
     }
   }
 
-  void deliver(const double* results, const TreeEntry& tree) {
-    if (comes_from_sums(job_.request.output)) {
-      return add_results(results, destinations_.of(tree.role()), count_, chunk_.sums());
+  // Runs share no rows, so they need not wait for their turns.
+  void take_runs(size_t worker, Turns& turns) {
+    Descent& descent = descent_of(worker);
+    const size_t step = plan_.descent.rows;
+    std::optional<CurveRun>& run = workers_[worker].run;
+    if (!run) run.emplace(store_, *plan_.index, step, plan_.locator);
+    while (const auto number = turns.take((count_ + step - 1) / step)) {
+      const auto rows =
+          std::span(order_).subspan(*number * step, std::min(step, count_ - *number * step));
+      run->load(chunk_.keys(), rows, descent);
+      for (size_t first = 0, column = 0; first < trees_.size(); first += plan_.descent.trees) {
+        const auto trees = group_from(first);
+        run->descend(descent, trees, first);
+        deliver(
+            descent, trees, rows.size(), [&](size_t r) { return rows[r].second; }, column);
+      }
+      if (worker == 0) job_.poll();
     }
-    const size_t width = job_.request.output == Output::kLeaf ? 1 : tree.width;
-    for (size_t r = 0; r < count_; ++r) {
-      for (size_t k = 0; k < width; ++k) job_.put(first_ + r, column_ + k, *results++);
+  }
+
+  // `column` is that of the next tree's answers.
+  template <class RowOf>
+  void deliver(const Descent& descent, std::span<const TreeEntry> trees, size_t count,
+               const RowOf& row_of, size_t& column) {
+    for (size_t t = 0; t < trees.size(); ++t) {
+      const double* results = descent.results(t);
+      if (comes_from_sums(job_.request.output)) {
+        add_to_rows(results, destinations_.of(trees[t].role()), count, chunk_.sums(), row_of);
+        continue;
+      }
+      const size_t width = job_.request.output == Output::kLeaf ? 1 : trees[t].width;
+      for (size_t r = 0; r < count; ++r) {
+        for (size_t k = 0; k < width; ++k) job_.put(first_ + row_of(r), column + k, *results++);
+      }
+      column += width;
     }
-    column_ += width;
   }
 
   const CellStore& store_;
@@ -102,21 +160,17 @@ class StoredJob {
   StoredPlan plan_;
   AlignedBuffer memory_;
   Chunk chunk_;
-  std::vector<std::optional<Descent>> descents_;  // by worker
+  std::vector<Worker> workers_;
+  std::vector<CurvePlace> order_;
   size_t first_ = 0;
   size_t count_ = 0;
-  size_t column_ = 0;  // of the next tree's answers
+  size_t column_ = 0;
 };
 
 }  // namespace
 
 void add_results(const double* results, const Destination& to, size_t rows, const Sums& sums) {
-  with_real(to.precision, [&]<class Real>(Real) {
-    for (size_t k = 0; k < to.width; ++k) {
-      Real* column = sums.column<Real>(to.sum + k);
-      for (size_t r = 0; r < rows; ++r) column[r] += static_cast<Real>(results[r * to.width + k]);
-    }
-  });
+  add_to_rows(results, to, rows, sums, std::identity());
 }
 
 void score_stored(const CellStore& store, const Job& job) { StoredJob(store, job).run(); }

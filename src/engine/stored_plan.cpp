@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "src/engine/curve_run.h"
+
 namespace deepwood {
 namespace {
 
@@ -9,6 +11,8 @@ namespace {
 constexpr size_t kMaxChunkRows = size_t{1} << 20;
 // Walks in one descent, if it has more than one tree: enough to keep the device's queue full.
 constexpr size_t kGroupWalks = size_t{1} << 14;
+// Walks in a run along the curve; more would miss the processor's cache.
+constexpr size_t kRunWalks = size_t{1} << 18;
 constexpr size_t kMaxStaging = size_t{2} << 20;
 
 size_t divide_up(size_t a, size_t b) { return (a + b - 1) / b; }
@@ -24,6 +28,119 @@ size_t largest(size_t most, const std::function<bool(size_t)>& fits) {
   return low;
 }
 
+// Whether rows that are close on the curve save more reads by sharing them than it costs to visit
+// a cell once for each run that reaches it, instead of once.
+bool gains_from_curve(const Totals& totals, size_t rows, size_t spare) {
+  const bool is_cached = 2 * totals.cell_bytes <= spare;
+  const bool is_one_group =
+      rows * totals.trees <= kGroupWalks && rows * totals.trees * 256 <= spare;
+  return totals.layout == Layout::kTrex && rows > 1 && !is_cached && !is_one_group &&
+         (4 * totals.reads_per_row < totals.trees || rows * totals.trees < totals.cells);
+}
+
+class StoredPlanner {
+ public:
+  StoredPlanner(const CellStore& store, const Job& job)
+      : store_(store), job_(job), file_(store.file), budget_(store.context.budget) {
+    size_.leaf_ids = job.request.output == Output::kLeaf;
+    size_.staging = least_staging_;
+    for (const TreeEntry& tree : file_.tables().trees) {
+      size_.cells_per_tree = std::max<size_t>(size_.cells_per_tree, tree.cells);
+    }
+  }
+
+  StoredPlan run() {
+    choose_way();
+    const size_t least = memory();
+    ask_for_all();
+    // Room for the canopy comes first, since without it every row pays for several rounds of reads.
+    const size_t index = plan_.locator == Locator::kIndex ? file_.totals().index_bytes : 0;
+    const size_t canopy = std::min(store_.canopy_memory() + index, spare_ / 4 * 3);
+    const size_t most = std::max(least, std::min(memory(), spare_ - canopy));
+    budget_.reclaim(most, BlockCache::kNormalRank + 1);
+    plan_.memory = budget_.reserve_working(least, most, "scoring from the file");
+    if (memory() > plan_.memory.size()) shrink_to(plan_.memory.size(), least);
+
+    // A sweep would only churn a cache that cannot hold the file.
+    const bool sweeps = 4 * size_.rows >= size_.cells_per_tree && size_.cells_per_tree > 4;
+    plan_.keeps_leaves = !sweeps || 2 * file_.totals().cell_bytes <= spare_;
+    return std::move(plan_);
+  }
+
+ private:
+  size_t memory() const {
+    size_t worker = Descent::memory_size(file_, size_);
+    if (plan_.index) worker += CurveRun::memory_size(file_, size_.rows, plan_.locator);
+    return Chunk::memory_size(job_, plan_.chunk_rows, false) +
+           (plan_.index ? plan_.chunk_rows * sizeof(CurvePlace) : 0) + plan_.workers * worker;
+  }
+
+  void choose_way() {
+    const bool by_index = store_.locators.prefers_index(job_.rows);
+    if (!by_index && !gains_from_curve(file_.totals(), rows_, spare_)) return;
+    const Locator locator = by_index ? Locator::kIndex : Locator::kCanopy;
+    if (2 * (memory() + CurveRun::memory_size(file_, 1, locator)) > spare_) return;
+    plan_.index = store_.locators.index();
+    if (!plan_.index) return;
+    plan_.locator = locator;
+    spare_ -= BoxIndex::memory_size(file_);
+  }
+
+  void ask_for_all() {
+    plan_.chunk_rows = size_.rows = rows_;
+    size_.trees = std::clamp<size_t>(kGroupWalks / rows_, 1, trees_);
+    if (plan_.index) {
+      size_.trees = std::min(trees_, kGroupWalks);
+      size_.rows = plan_.locator == Locator::kIndex ? 1 : std::min(rows_, kRunWalks / size_.trees);
+    }
+    const size_t pieces =
+        plan_.index ? divide_up(rows_, size_.rows) : divide_up(trees_, size_.trees);
+    plan_.workers = std::min(store_.context.threads.size(), pieces);
+    size_.staging = std::max(least_staging_,
+                             std::min(size_.rows * size_.trees * 2 * least_staging_, kMaxStaging));
+  }
+
+  void shrink_to(size_t room, size_t least) {
+    const Descent::Size wanted = size_;
+    size_ = {1, 1, least_staging_, wanted.cells_per_tree, wanted.leaf_ids};
+    plan_.chunk_rows = 1;
+    plan_.workers = std::clamp<size_t>(room / (8 * least), 1, plan_.workers);
+    // A few rows need many reads in flight; a sweep needs its rows more.
+    const size_t eighths = rows_ < 256 && !(plan_.index && wanted.rows > 1) ? 6
+                           : plan_.index                                    ? 2
+                                                                            : 1;
+    size_.staging =
+        std::min(wanted.staging, least_staging_ + (room - memory()) / plan_.workers * eighths / 8);
+
+    const auto grow = [&](size_t& count, size_t most, size_t within) {
+      count = largest(most, [&](size_t n) { return count = n, memory() <= within; });
+    };
+    if (plan_.index) {
+      grow(size_.trees, wanted.trees, room);
+      grow(plan_.chunk_rows, rows_, (room + memory()) / 2);
+      grow(size_.rows, std::min(wanted.rows, plan_.chunk_rows), room);
+      return;
+    }
+    const size_t fitting = largest(
+        rows_, [&](size_t n) { return plan_.chunk_rows = size_.rows = n, memory() <= room; });
+    plan_.chunk_rows = size_.rows = divide_up(job_.rows, divide_up(job_.rows, fitting));
+    grow(size_.trees, std::max(wanted.trees, std::min(trees_, kGroupWalks / size_.rows)), room);
+  }
+
+  const CellStore& store_;
+  const Job& job_;
+  const WoodFile& file_;
+  Budget& budget_;
+  const size_t trees_ = std::max<size_t>(file_.totals().trees, 1);
+  const size_t rows_ =
+      std::min({job_.rows, job_.request.chunk_rows == 0 ? job_.rows : job_.request.chunk_rows,
+                kMaxChunkRows});
+  const size_t least_staging_ = UnitReader::least_staging(file_);
+  size_t spare_ = budget_.limit() - std::min(budget_.limit(), file_.memory_size());
+  StoredPlan plan_;
+  Descent::Size& size_ = plan_.descent;
+};
+
 }  // namespace
 
 size_t least_stored_memory(const WoodFile& file, bool leaf_ids) {
@@ -33,57 +150,7 @@ size_t least_stored_memory(const WoodFile& file, bool leaf_ids) {
 }
 
 StoredPlan plan_stored(const CellStore& store, const Job& job) {
-  const WoodFile& file = store.file;
-  Context& context = store.context;
-  const size_t trees = std::max<size_t>(file.totals().trees, 1);
-  StoredPlan plan;
-  Descent::Size& size = plan.descent;
-  size.leaf_ids = job.request.output == Output::kLeaf;
-  size.staging = UnitReader::least_staging(file);
-  for (const TreeEntry& tree : file.tables().trees) {
-    size.cells_per_tree = std::max<size_t>(size.cells_per_tree, tree.cells);
-  }
-  const auto memory = [&] {
-    return Chunk::memory_size(job, size.rows, false) +
-           plan.workers * Descent::memory_size(file, size);
-  };
-  const size_t least = memory();
-  const size_t least_staging = size.staging;
-
-  const size_t asked = job.request.chunk_rows == 0 ? kMaxChunkRows : job.request.chunk_rows;
-  const size_t rows = std::min({job.rows, asked, kMaxChunkRows});
-  size.rows = rows;
-  size.trees = std::clamp<size_t>(kGroupWalks / rows, 1, trees);
-  plan.workers = std::min(context.threads.size(), divide_up(trees, size.trees));
-  size.staging =
-      std::max(least_staging, std::min(rows * size.trees * 2 * least_staging, kMaxStaging));
-
-  // Room for the canopy comes first, since without it every row pays for several rounds of reads.
-  Budget& budget = context.budget;
-  const size_t spare = budget.limit() - std::min(budget.limit(), file.memory_size());
-  const size_t canopy = std::min(store.canopy_memory(), spare / 4 * 3);
-  const size_t most = std::max(least, std::min(memory(), spare - canopy));
-  budget.reclaim(most, BlockCache::kNormalRank + 1);
-  plan.memory = budget.reserve_working(least, most, "scoring from the file");
-
-  if (const size_t room = plan.memory.size(); memory() > room) {
-    const size_t group = size.trees;
-    const size_t staging = size.staging;
-    size = {1, 1, least_staging, size.cells_per_tree, size.leaf_ids};
-    plan.workers = std::clamp<size_t>(room / (8 * least), 1, plan.workers);
-    // A few rows need many reads in flight; a sweep needs its rows more.
-    const size_t share = (room - memory()) / plan.workers * (rows < 256 ? 6 : 1) / 8;
-    size.staging = std::min(staging, least_staging + share);
-    const size_t fitting = largest(rows, [&](size_t n) { return size.rows = n, memory() <= room; });
-    size.rows = divide_up(job.rows, divide_up(job.rows, fitting));
-    size.trees = largest(std::max(group, std::min(trees, kGroupWalks / size.rows)),
-                         [&](size_t n) { return size.trees = n, memory() <= room; });
-  }
-
-  // A sweep would only churn a cache that cannot hold the file.
-  const bool sweeps = 4 * size.rows >= size.cells_per_tree && size.cells_per_tree > 4;
-  plan.keeps_leaves = !sweeps || 2 * file.totals().cell_bytes <= spare;
-  return plan;
+  return StoredPlanner(store, job).run();
 }
 
 }  // namespace deepwood

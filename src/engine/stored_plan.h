@@ -1,5 +1,7 @@
 #pragma once
 
+#include <memory>
+
 #include "src/engine/cell_store.h"
 #include "src/engine/chunk.h"
 #include "src/engine/descent.h"
@@ -8,9 +10,13 @@ namespace deepwood {
 
 // How a job that is scored from stored cells shares out its memory.
 struct StoredPlan {
+  // If it is set, rows are taken along its curve, in runs that each go through all the trees.
+  std::shared_ptr<const BoxIndex> index;
+  Locator locator = Locator::kCanopy;
   Reservation memory;
+  size_t chunk_rows = 1;
   size_t workers = 1;
-  Descent::Size descent;  // each worker's; its rows are the chunk's
+  Descent::Size descent;  // each worker's; its rows are a run's, or else the chunk's
   bool keeps_leaves = true;
 };
 

@@ -2,7 +2,10 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
+
+#include "layout/format/format.h"
 
 namespace deepwood {
 
@@ -13,6 +16,7 @@ struct Summary {
   std::string layout;
   bool compressed = false;
   uint32_t block_size = 0;
+  uint32_t cell_size = 0;  // what cells without exits were cut to
   uint64_t trees = 0;
   uint64_t splits = 0;
   uint64_t cells = 0;
@@ -20,7 +24,8 @@ struct Summary {
   // These add up to `file_bytes`.
   uint64_t canopy_bytes = 0;
   uint64_t cell_bytes = 0;
-  uint64_t note_bytes = 0;   // cover and leaf numbers
+  uint64_t note_bytes = 0;  // cover and leaf numbers
+  uint64_t index_bytes = 0;
   uint64_t table_bytes = 0;  // header, schema, directory, dictionary
   uint64_t padding_bytes = 0;
   uint64_t file_bytes = 0;
@@ -31,6 +36,10 @@ struct Summary {
   // Expected for one row, with the canopy in memory and with nothing in it.
   double reads_per_row = 0;
   double cold_reads_per_row = 0;
+  // Expected for one row, through T-REX's box index: pages to test, and trees left to the canopy.
+  double pages_per_row = 0;
+  double unsettled_per_row = 0;
+  std::optional<Comparison> comparison;  // unless BLOCKSET was asked for
 };
 
 struct CellStore;

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <optional>
 
 #include "accel/leaves.h"
 #include "layout/read/tree_reader.h"
+#include "src/engine/box_locator.h"
 #include "src/engine/descent.h"
 #include "src/engine/scoring.h"
 
@@ -27,12 +29,30 @@ void check_trees(const CellStore& store, const std::function<void(double)>& prog
              [&](const Tree&) { progress(++done / store.file.totals().trees); });
 }
 
+void check_pages(const CellStore& store, const BoxIndex& index) {
+  constexpr size_t kPagesAtOnce = 256;
+  const size_t least = UnitReader::least_staging(store.file);
+  const size_t overhead = UnitReader::overhead(store.file, false) + kPagesAtOnce * sizeof(Extent);
+  const Reservation memory = store.context.budget.reserve_working(
+      overhead + least, overhead + least + 2 * kPagesAtOnce * kBoxPageSize, "verifying the index");
+  UnitReader units(store.file, memory.size() - overhead);
+  for (size_t page = 0; page < index.pages.size(); ++page) {
+    units.want(index.pages[page], page);
+    if ((page + 1) % kPagesAtOnce != 0 && page + 1 < index.pages.size()) continue;
+    units.fetch([&](uint32_t i, Bytes bytes) {
+      index.check_page(index.pages[i], bytes, store.file.totals());
+    });
+  }
+}
+
+// Through the index, if there is one.
 template <class Key>
-void replay(const CellStore& store, const Probe& probe) {
+void replay(const CellStore& store, const Probe& probe, const BoxIndex* index) {
   const Schema& schema = store.file.schema();
   const std::span<const TreeEntry> trees = store.file.tables().trees;
   const Descent::Size size{.trees = 64, .staging = 16 * UnitReader::least_staging(store.file)};
-  const size_t bytes = Descent::memory_size(store.file, size);
+  const size_t bytes =
+      Descent::memory_size(store.file, size) + (index ? BoxLocator::memory_size(store.file) : 0);
   const Reservation memory =
       store.context.budget.reserve_working(bytes, bytes, "verifying answers");
 
@@ -46,9 +66,13 @@ void replay(const CellStore& store, const Probe& probe) {
   const Sums sums{buffer.data(), sizeof(double)};
   const Destinations destinations(schema);
   Descent descent(store, size, false);
+  const KeyBlock row{keys.data(), keys.size(), 1, raw.data()};
+  std::optional<BoxLocator> locator;
+  std::span<const Ref> starts;
+  if (index != nullptr) starts = locator.emplace(store, *index).locate(row, descent.units());
   for (size_t first = 0; first < trees.size(); first += size.trees) {
     const auto group = trees.subspan(first, std::min(size.trees, trees.size() - first));
-    descent.run(group, {keys.data(), keys.size(), 1, raw.data()}, 1);
+    index ? descent.run_from(group, row, starts.subspan(first)) : descent.run(group, row, 1);
     for (size_t t = 0; t < group.size(); ++t) {
       add_results(descent.results(t), destinations.of(group[t].role()), 1, sums);
     }
@@ -71,13 +95,23 @@ void replay(const CellStore& store, const Probe& probe) {
 
 void verify_file(const CellStore& store, const std::function<void(double)>& progress) {
   constexpr double kHashShare = 0.2;
+  store.file.forget();
   store.file.tables();
   store.file.check_id([&](double done) { progress(kHashShare * done); });
   check_trees(store, [&](double done) { progress(kHashShare + (1 - kHashShare) * done); });
+  store.file.read_comparison();
+  Reservation index_memory;
+  std::optional<BoxIndex> index;
+  if (store.file.totals().layout == Layout::kTrex) {
+    store.context.budget.grow(index_memory, BoxIndex::memory_size(store.file), "the box index");
+    check_pages(store, index.emplace(store.file));
+  }
+  const auto replay_row =
+      store.file.schema().keys == Precision::kFloat32 ? replay<int32_t> : replay<int64_t>;
   Reservation memory;
   for (const Probe& probe : store.file.read_probes(memory)) {
-    (store.file.schema().keys == Precision::kFloat32 ? replay<int32_t> : replay<int64_t>)(store,
-                                                                                          probe);
+    replay_row(store, probe, nullptr);
+    if (index) replay_row(store, probe, &*index);
   }
 }
 

@@ -1,10 +1,14 @@
 #include "tools/cli/model_overview.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
+#include <cmath>
 
 #include "io/base/error.h"
 #include "io/base/size.h"
 #include "src/api/predict_file.h"
+#include "src/api/report.h"
 #include "src/rows/column_names.h"
 #include "src/rows/files/printable.h"
 
@@ -94,6 +98,32 @@ std::string memory(const Model& model, const Summary& summary) {
                fmt::format("{:>7}  no reads", format_size(summary.resident_memory + buffers)));
 }
 
+std::string layouts(const Summary& summary, const Schema& schema) {
+  if (!summary.comparison) return "";
+  const Comparison& comparison = *summary.comparison;
+  const auto line = [&](std::string_view name, const RowCost& cost) {
+    const auto bytes = static_cast<size_t>(std::fmin(std::fmax(cost.bytes, 0), kMaxFileSize));
+    return entry(name,
+                 fmt::format("{:7.1f} reads  {:>7}  {:7.1f} us{}", cost.reads, format_size(bytes),
+                             cost.seconds * 1e6, name == summary.layout ? "  (this file)" : ""));
+  };
+  std::string text =
+      fmt::format("Layouts, simulated on {}: a row {}, from flash\n",
+                  comparison.sampled ? "the sample" : "rows made up from the model",
+                  comparison.workload == Workload::kBatch ? "of a batch" : "on its own") +
+      line("blockset", comparison.blockset) + line("trex", comparison.trex) +
+      entry("trex's cells", "up to " + format_size(comparison.cell_size));
+  if (!comparison.curve.empty()) {
+    text +=
+        entry("trex's curve", fmt::format("{}", fmt::join(curve_names(comparison, schema), ", ")));
+  }
+  if (summary.index_bytes == 0) return text;
+  return text +
+         entry("box index", fmt::format("tests {:.0f} pages a row, and settles {:.0f} of {} trees",
+                                        summary.pages_per_row,
+                                        summary.trees - summary.unsettled_per_row, summary.trees));
+}
+
 std::string file(const Summary& summary) {
   const auto part = [&](std::string_view name, uint64_t bytes) {
     const double share = static_cast<double>(bytes) / static_cast<double>(summary.file_bytes);
@@ -105,8 +135,9 @@ std::string file(const Summary& summary) {
                                      summary.cells, summary.compressed ? "compressed" : "plain",
                                      format_size(summary.block_size))) +
          part("tree tops", summary.canopy_bytes) + part("cells", summary.cell_bytes) +
-         part("cover, leaf numbers", summary.note_bytes) + part("tables", summary.table_bytes) +
-         part("padding", summary.padding_bytes);
+         part("cover, leaf numbers", summary.note_bytes) +
+         (summary.index_bytes > 0 ? part("box index", summary.index_bytes) : "") +
+         part("tables", summary.table_bytes) + part("padding", summary.padding_bytes);
 }
 
 }  // namespace
@@ -114,7 +145,7 @@ std::string file(const Summary& summary) {
 std::string model_overview(const Model& model) {
   const Summary summary = model.summary();
   return forest(model, summary) + columns(model.schema()) + outputs(model) +
-         memory(model, summary) + file(summary);
+         memory(model, summary) + layouts(summary, model.schema()) + file(summary);
 }
 
 }  // namespace deepwood::cli

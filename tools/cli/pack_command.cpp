@@ -15,7 +15,6 @@ namespace {
 struct PackCommand {
   std::vector<std::string> models;
   std::string output;
-  std::string layout;
   std::string sample;
   ReadOptions read;  // of the sample
   ImportOptions import;
@@ -60,8 +59,11 @@ void add_pack(Arguments& program) {
             "XGBoost, LightGBM, CatBoost JSON, ONNX or Treelite; several become one forest",
             pack.models);
   app.text("-o", "OUT.wood", "The file to write", pack.output, Arguments::Times::kOnce);
-  app.choice("--layout", "The order of the trees' parts on disk", pack.layout,
-             {{"auto", "auto"}, {"blockset", "blockset"}});
+  app.choice("--layout", "The order of the trees' parts on disk; auto simulates both",
+             pack.pack.layout,
+             {{"auto", std::nullopt}, {"blockset", Layout::kBlockset}, {"trex", Layout::kTrex}});
+  app.choice("--for", "What to lay the file out for: single rows (the default), or batches",
+             pack.pack.workload, {{"latency", Workload::kLatency}, {"batch", Workload::kBatch}});
   app.text("--sample", "ROWS", "Rows like those to be scored; their paths get fewer reads",
            pack.sample);
   app.value("--iterations", "N|best|all", "Boosting rounds to keep (default: best)",

@@ -34,7 +34,8 @@ def pack(
     model: Any,
     path: Path,
     *,
-    layout: Literal["auto", "blockset"] = "auto",
+    layout: Literal["auto", "blockset", "trex"] = "auto",
+    workload: Literal["latency", "batch"] = "latency",
     sample: Any = None,
     memory: Size | None = None,
     block_size: Size | None = None,
@@ -48,6 +49,8 @@ def pack(
     A list or an iterator of forests is joined into one. An iterator's are taken one at a time, so
     the whole need never be in memory. A fitted object is compared with the file on probes first.
 
+    layout: the order of the trees' parts on disk; "auto" simulates both, and takes the cheaper.
+    workload: what the layout should suit: "latency" for single rows, or "batch".
     sample: rows like those to be scored, or the path of a file of them. They guide the layout.
     memory: a cap on what packing holds, beside the fitted object itself.
     block_size: a power of two, from 512 to 65536.
@@ -56,7 +59,6 @@ def pack(
     missing: a value that also means missing.
     unknown: "error" or "missing", for a category that training never saw.
     """
-    choose("layout", layout, {"auto": 0, "blockset": 0})
     choose("unknown", unknown, UNKNOWN_RULES)
     if iterations not in (None, "best", "all"):
         iterations = positive("iterations", iterations, 2**31)
@@ -72,6 +74,8 @@ def pack(
         size_in_bytes("block_size", block_size, 2**32),
         bool(compress),
         _sample(sample),
+        choose("layout", layout, {"auto": 0, "blockset": 1, "trex": 2}),
+        choose("workload", workload, {"latency": 0, "batch": 1}),
     )
     with contextlib.closing(packer):
         fitted = _Fitted(packer, choices)

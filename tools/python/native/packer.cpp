@@ -21,13 +21,15 @@ dw_array node_array(nb::handle tree, const char* name, size_t nodes) {
 class Packer {
  public:
   Packer(const nb::bytes& path, size_t memory, uint32_t block_size, bool compress,
-         nb::handle sample)
+         nb::handle sample, uint32_t layout, uint32_t workload)
       : sample_(nb::borrow(sample)) {
     dw_pack_options options{};
     options.size = sizeof options;
     options.memory = memory;
     options.block_size = block_size;
     options.compress = compress;
+    options.layout = layout;
+    options.workload = workload;
     if (nb::isinstance<nb::bytes>(sample)) {
       options.sample_file = nb::borrow<nb::bytes>(sample).c_str();
     } else if (!sample.is_none()) {
@@ -119,8 +121,8 @@ class Packer {
 
 void bind_packer(nb::module_& module) {
   nb::class_<Packer>(module, "Packer")
-      .def(nb::init<const nb::bytes&, size_t, uint32_t, bool, nb::handle>(), nb::arg(), nb::arg(),
-           nb::arg(), nb::arg(), nb::arg().none())
+      .def(nb::init<const nb::bytes&, size_t, uint32_t, bool, nb::handle, uint32_t, uint32_t>(),
+           nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg())
       .def("add_file", &Packer::add_file, nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
       .def("begin_model",
            [](Packer& packer, const char* json) {
