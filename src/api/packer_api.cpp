@@ -57,6 +57,7 @@ dw_status dw_packer_add_file(dw_packer* packer, const char* path,
       };
     }
     chosen.on_progress = to_progress(given.on_progress, given.user);
+    if (packer->whole) return packer->whole->add_file(non_null(path, "path"), chosen);
     inner.add_file(non_null(path, "path"), chosen);
   });
 }
