@@ -87,6 +87,10 @@ class Cell {
     return load<uint32_t>(shape_, 2 * (node / 32) + 1) + __builtin_popcount(earlier);
   }
 
+  // The low bytes of its test, and then the high bytes of its threshold.
+  [[gnu::always_inline]] const std::byte* split_bytes(uint32_t split) const {
+    return splits_ + split * stride_;
+  }
   [[gnu::always_inline]] uint32_t test(uint32_t split) const {
     return load<uint32_t>(splits_ + split * stride_ + header_.test_bytes - 4) >>
            (32 - 8 * header_.test_bytes);
