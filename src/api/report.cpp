@@ -56,6 +56,18 @@ Json describe_comparison(const Comparison& comparison, const Schema& schema) {
   return json;
 }
 
+Json describe_offload(const OffloadStats& stats) {
+  Json json;
+  json["hardware"] = stats.hardware;
+  json["placement"] = stats.placement;
+  json["rows"] = stats.work.rows;
+  if (stats.work.cycles > 0) json["cycles"] = stats.work.cycles;
+  for (size_t stage = 0; stage < kStageNames.size(); ++stage) {
+    json["seconds"][std::string(kStageNames[stage])] = stats.work.seconds[stage];
+  }
+  return json;
+}
+
 // Appends, since the ordered kind's own insertion looks at every earlier key.
 Json to_object(const std::map<std::string, Json>& members) {
   Json::object_t object;
@@ -96,6 +108,8 @@ std::string stats_json(const Model& model) {
   json["kernel"] = stats.kernel;
   json["locator"] = model.store().locators.latest();
   json["device"] = stats.device;
+  if (!stats.offload.error.empty()) json["device_error"] = stats.offload.error;
+  if (!stats.offload.device.empty()) json["offload"] = describe_offload(stats.offload);
   json["unseen"] = to_object(unseen);
   return to_line(json);
 }
