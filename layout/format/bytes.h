@@ -24,9 +24,13 @@ using Buffer = std::vector<std::byte>;
 // Nothing in a file is aligned, so it is read through this.
 template <class T>
 DEEPWOOD_ANYWHERE T load(const std::byte* at, size_t index = 0) {
+#ifdef __CUDA_ARCH__
+  return reinterpret_cast<const T*>(at)[index];  // on a GPU, all is aligned
+#else
   T value;
   std::memcpy(&value, at + index * sizeof(T), sizeof(T));
   return value;
+#endif
 }
 
 // The `size` bytes that end at `end`, as the high bytes of a T. Reading backwards never leaves a
