@@ -1,6 +1,6 @@
 """Every suite, in the order in which they run."""
 
-from bench.suites import file_size, inputs, latency, races, scale, under_budget
+from bench.suites import file_size, inputs, latency, layouts, races, scale, under_budget
 
 SUITES = {
     suite.name: suite
@@ -17,5 +17,7 @@ SUITES = {
         under_budget.START,
         under_budget.SWEEP,
         scale.SUITE,
+        layouts.LAYOUTS,
+        layouts.AUTO,
     )
 }

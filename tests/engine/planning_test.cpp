@@ -13,7 +13,11 @@ constexpr uint32_t kTrees = 12;
 
 class Planning : public ::testing::Test {
  protected:
-  Planning() { pack(forest(), path_); }
+  Planning() {
+    PackOptions options;
+    options.layout = Layout::kBlockset;
+    pack(forest(), path_, options);
+  }
 
   static const RandomModel& forest() {
     static const RandomModel model(

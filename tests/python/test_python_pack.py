@@ -108,7 +108,7 @@ def test_the_same_model_gives_the_same_bytes(tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"layout": "trex"}, "layout"),
+        ({"layout": "spiral"}, "layout"),
         ({"block_size": 1000}, "power of two"),
         ({"memory": "lots"}, "lots"),
         ({"memory": 0}, "memory"),
