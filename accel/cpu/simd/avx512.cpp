@@ -7,6 +7,7 @@
 #include <immintrin.h>
 
 #include "accel/cpu/simd/instantiate.h"
+#include "accel/cpu/simd/level_walk.h"
 
 namespace deepwood {
 namespace {
@@ -19,6 +20,7 @@ struct Ops {
   static constexpr size_t kRankTable = 256;
   static constexpr size_t kWordTable = 32;
   static constexpr size_t kFanSlots = 64;
+  using Levels = LevelWalk<Ops>;
   using Words = xsimd::batch<int32_t, Arch>;
 
   [[gnu::always_inline]] static Words widen_run(Byte bytes, int run) {

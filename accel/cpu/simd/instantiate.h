@@ -19,6 +19,7 @@ namespace deepwood {
 //   widen_run(bytes, run)          that run of 4 in each 16 bytes, as the low bytes of words
 //   clear_exits(exits, right)      a bit for each of a fan's exits that those splits do not rule
 //   out
+//   Levels                         if there is one, a faster walk through a stored cell
 template <class Ops>
 constexpr Isa instantiate(std::string_view name) {
   const auto routines = []<class Key>(Key) {

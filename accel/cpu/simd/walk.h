@@ -30,6 +30,11 @@ class Walker {
 
   static void walk_cell(const Cell& cell, const KeyBlock& block, std::span<const uint32_t> rows,
                         uint16_t* terminals, std::byte* scratch) {
+    if constexpr (sizeof(Key) == 4 && requires { typename Ops::Levels; }) {
+      if (Ops::Levels::suits(cell, block, rows)) {
+        return Ops::Levels::walk(cell, block, rows, terminals, scratch);
+      }
+    }
     const auto* keys = static_cast<const Key*>(block.keys);
     // Expanding a split costs about a twentieth of taking a row through the stored form.
     if (cell.header().splits == 0 || 20 * rows.size() < cell.header().splits + 60U) {
