@@ -35,7 +35,10 @@ class Deepwood(Peer):
     name = "deepwood"
     frameworks = ("xgboost", "lightgbm", "catboost", "sklearn")
     has_c_entry = True
-    warm_seconds = 0.2  # a model becomes resident only once it has been used enough
+
+    def warm_seconds(self, workload: Workload) -> float:
+        # A model becomes resident only once it has been used for about as long as that takes.
+        return 0.2 + 1e-7 * workload.nodes
 
     def artifact(self, workload: Workload) -> Path:
         return workload.file("wood")

@@ -37,8 +37,8 @@ class Timing:
 def _time(engine: Peer, workload: Workload, mode: Mode) -> Timing:
     rows = workload.rows(mode.value)
     call, kernel = _call(engine, workload, mode, rows)
-    if engine.warm_seconds:
-        best_seconds(call, seconds=engine.warm_seconds)
+    if warm := engine.warm_seconds(workload):
+        best_seconds(call, seconds=warm)
     # The answers of a timed call are the ones to check, since a warm engine may switch kernels.
     latest: list[Any] = [None]
     seconds = best_seconds(lambda: latest.__setitem__(0, call()))

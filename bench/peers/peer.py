@@ -28,7 +28,10 @@ class Peer:
     settings: tuple[str, ...] = ("default",)  # each is tried, and the fastest is timed
     same_model = True  # otherwise it trains a like one, and its answers cannot be compared
     has_c_entry = False
-    warm_seconds = 0.0  # of untimed calls
+
+    def warm_seconds(self, workload: Workload) -> float:
+        """Of untimed calls."""
+        return 0.0
 
     def version(self) -> str:
         return version(self.package)

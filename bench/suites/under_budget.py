@@ -55,7 +55,8 @@ def _run_start(config: Config) -> str:
 
 def _resident_seconds(forest: Workload) -> float:
     model = product.DEEPWOOD.open(forest)
-    return best_seconds(partial(model.predict, forest.rows(_SWEEP_ROWS)), runs=3)
+    call = partial(model.predict, forest.rows(_SWEEP_ROWS))
+    return best_seconds(call, seconds=product.DEEPWOOD.warm_seconds(forest))
 
 
 def _sklearn_seconds(forest: Workload) -> float:
