@@ -63,14 +63,16 @@ TEST(Faults, BusErrorsAreReportedAndTheKernelGoesOn) {
   }
   const Load load = {nodes.get(), 1, lanes};
   constexpr size_t kRows = 2 * kPageBytes;
-  const Workspace whole = processor.make_workspace(kRows * kWordBytes, kRows * lanes * 2);
-  const Workspace few_keys = processor.make_workspace(1, kRows * lanes * 2);
-  const Workspace few_leaves = processor.make_workspace(kRows * kWordBytes, 1);
-  for (const Workspace* too_small : {&few_keys, &few_leaves}) {
-    EXPECT_THAT([&] { processor.run(load, kRows, *too_small); },
+  Workspace whole = processor.make_workspace(kRows * kWordBytes, kRows * lanes * 2);
+  Workspace few_keys = processor.make_workspace(1, kRows * lanes * 2);
+  Workspace few_leaves = processor.make_workspace(kRows * kWordBytes, 1);
+  for (Workspace* too_small : {&few_keys, &few_leaves}) {
+    processor.start(load, kRows, *too_small);
+    EXPECT_THAT([&] { processor.wait(*too_small); },
                 ThrowsMessage<Error>(HasSubstr("answered the kernel with an error")));
   }
-  processor.run(load, kRows, whole);
+  processor.start(load, kRows, whole);
+  processor.wait(whole);
   EXPECT_EQ(reinterpret_cast<uint16_t*>(whole.leaves->host())[kRows * lanes - 1], lanes - 1);
 }
 

@@ -55,6 +55,7 @@ class Lowering {
       : features_(features), limit_(limit), pieces_(pieces) {}
 
   void lower(const Tree& tree) {
+    const size_t earlier_pieces = pieces_.size();
     std::vector<Fragment> fragments(tree.nodes.size());
     for (size_t i = tree.nodes.size(); i-- > 0;) {
       const Node& node = tree.nodes[i];
@@ -73,7 +74,7 @@ class Lowering {
     }
     Fragment root = fragments[0];
     if (root.nodes == 0) root = join({}, root, root);
-    detach(root);
+    detach(root, pieces_.size() == earlier_pieces);
   }
 
  private:
@@ -133,13 +134,14 @@ class Lowering {
     }
   }
 
-  void detach(Fragment& fragment) {
+  void detach(Fragment& fragment, bool is_whole_tree = false) {
     Piece piece;
     piece.steps = fragment.visits > 0 ? fragment.steps / fragment.visits : 1;
     piece.nodes.reserve(fragment.nodes);
     copies_.resize(graph_.size(), kNotCopied);
     const auto copy = [&](Link link) -> Link {
       if (link.kind != Link::kNode) {
+        if (is_whole_tree) return link;
         piece.exits.push_back(link);
         return {link.kind, static_cast<uint32_t>(piece.exits.size() - 1)};
       }

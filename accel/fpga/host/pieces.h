@@ -32,8 +32,9 @@ struct EngineNode {
 struct Piece {
   // The root is first. A child that is no node has the place of its exit as its index.
   std::vector<EngineNode> nodes;
-  std::vector<Link> exits;  // to leaves and to earlier pieces
-  double steps = 0;         // that a row is expected to take
+  // To leaves and to earlier pieces. A whole tree has none: its children are its leaves' numbers.
+  std::vector<Link> exits;
+  double steps = 0;  // that a row is expected to take
 };
 
 // The most nodes that `add_pieces` makes of a tree, with `set_codes` as in TreeEntry.

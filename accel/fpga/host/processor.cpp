@@ -20,7 +20,9 @@ constexpr uint64_t kMostCyclesForAStep = 8;
 Processor::Processor(std::unique_ptr<Transport> transport)
     : transport_(std::move(transport)), tickets_(std::random_device()()) {
   const std::unique_ptr<Buffer> no_nodes = allocate(map::READ_NODES, 0);
-  const Report report = run_for_report({.nodes = no_nodes.get()}, 0, make_workspace(0, 0));
+  Workspace workspace = make_workspace(0, 0);
+  start({.nodes = no_nodes.get()}, 0, workspace);
+  const Report report = wait_for_report(workspace);
   shape_ = {report[map::REPORT_GROUPS], report[map::REPORT_LANES], report[map::REPORT_NODES],
             report[map::REPORT_FEATURES]};
 }
@@ -34,19 +36,13 @@ Workspace Processor::make_workspace(size_t key_bytes, size_t leaf_bytes) {
           allocate(map::WRITE_REPORT, sizeof(Report))};
 }
 
-uint64_t Processor::run(const Load& load, size_t rows, const Workspace& workspace) {
-  const Report report = run_for_report(load, rows, workspace);
-  return report[map::REPORT_CYCLES] | uint64_t{report[map::REPORT_CYCLES + 1]} << 32;
-}
-
-Processor::Report Processor::run_for_report(const Load& load, size_t rows,
-                                            const Workspace& workspace) {
+void Processor::start(const Load& load, size_t rows, Workspace& workspace) {
   const uint64_t key_words = uint64_t{rows} * load.row_words;
   const uint64_t beats = uint64_t{rows} * load.trees * load.groups;
   if (std::max(key_words, beats) > UINT32_MAX) {
     fail(ErrorKind::kInvalidArgument, "{} rows are too many for one run of the FPGA", rows);
   }
-  const uint32_t ticket = ++tickets_;
+  workspace.ticket = ++tickets_;
   const Argument arguments[] = {
       {map::READ_NODES, 0, load.nodes},
       {map::READ_KEYS, 0, workspace.keys.get()},
@@ -58,17 +54,25 @@ Processor::Report Processor::run_for_report(const Load& load, size_t rows,
       {map::SCALAR_ROW_WORDS, load.row_words},
       {map::SCALAR_TREES, load.trees},
       {map::SCALAR_GROUPS, load.groups},
-      {map::SCALAR_TICKET, ticket},
+      {map::SCALAR_TICKET, workspace.ticket},
       {map::SCALAR_TAG_LOW, static_cast<uint32_t>(load.tag)},
       {map::SCALAR_TAG_HIGH, static_cast<uint32_t>(load.tag >> 32)},
   };
-  transport_->run(arguments,
-                  load.node_words + key_words + beats + rows * shape_.nodes * kMostCyclesForAStep);
+  const uint64_t walking = rows * shape_.nodes * kMostCyclesForAStep;
+  workspace.running = transport_->start(arguments, load.node_words + key_words + beats + walking);
+}
 
+uint64_t Processor::wait(Workspace& workspace) const {
+  const Report report = wait_for_report(workspace);
+  return report[map::REPORT_CYCLES] | uint64_t{report[map::REPORT_CYCLES + 1]} << 32;
+}
+
+Processor::Report Processor::wait_for_report(Workspace& workspace) const {
+  if (const std::unique_ptr<Running> running = std::move(workspace.running)) running->wait();
   Report report;
   workspace.report->download(sizeof(report));
   std::memcpy(report.data(), workspace.report->host(), sizeof(report));
-  if (report[map::REPORT_TICKET] != ticket) {
+  if (report[map::REPORT_TICKET] != workspace.ticket) {
     fail(ErrorKind::kIo, "{}: the kernel ended without writing its report", transport_->name());
   }
   if (report[map::REPORT_VERSION] != map::VERSION) {

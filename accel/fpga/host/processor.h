@@ -40,6 +40,8 @@ struct Workspace {
   std::unique_ptr<Buffer> keys;
   std::unique_ptr<Buffer> leaves;  // row by row, then tree by tree, then engine by engine
   std::unique_ptr<Buffer> report;
+  uint32_t ticket = 0;
+  std::unique_ptr<Running> running = nullptr;  // last, so that it ends before the buffers go
 };
 
 // Thread-safe.
@@ -54,12 +56,13 @@ class Processor {
   std::unique_ptr<Buffer> allocate(uint32_t offset, size_t bytes);
   Workspace make_workspace(size_t key_bytes, size_t leaf_bytes);
 
-  // From keys on the device to leaves on the device. Returns the clock cycles that it took.
-  uint64_t run(const Load& load, size_t rows, const Workspace& workspace);
+  // From keys on the device to leaves on the device. `wait` returns the clock cycles that it took.
+  void start(const Load& load, size_t rows, Workspace& workspace);
+  uint64_t wait(Workspace& workspace) const;
 
  private:
   using Report = std::array<uint32_t, map::REPORT_FIELDS>;
-  Report run_for_report(const Load& load, size_t rows, const Workspace& workspace);
+  Report wait_for_report(Workspace& workspace) const;
 
   std::unique_ptr<Transport> transport_;
   Shape shape_;

@@ -29,7 +29,14 @@ struct Argument {
   Buffer* buffer = nullptr;  // if set, its address is the value
 };
 
-// Thread-safe. It outlives its buffers.
+// A run that has been queued. Its destructor waits too, since the kernel writes to buffers.
+class Running {
+ public:
+  virtual ~Running() = default;
+  virtual void wait() = 0;
+};
+
+// Thread-safe. It outlives its buffers and runs.
 class Transport {
  public:
   virtual ~Transport() = default;
@@ -38,8 +45,9 @@ class Transport {
   virtual size_t memory() const = 0;
   // For the pointer at that offset. `bytes` is a positive multiple of kPageBytes.
   virtual std::unique_ptr<Buffer> allocate(uint32_t offset, size_t bytes) = 0;
-  // Returns when the kernel is done. A sound one needs at most `most_cycles` that are not stalls.
-  virtual void run(std::span<const Argument> arguments, uint64_t most_cycles) = 0;
+  // Null if the run is over already. A sound kernel needs at most `most_cycles`, stalls apart.
+  virtual std::unique_ptr<Running> start(std::span<const Argument> arguments,
+                                         uint64_t most_cycles) = 0;
 };
 
 }  // namespace deepwood::fpga

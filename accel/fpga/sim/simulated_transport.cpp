@@ -33,7 +33,8 @@ class SimulatedTransport final : public Transport {
     return std::make_unique<SimulatedBuffer>(bytes);
   }
 
-  void run(std::span<const Argument> arguments, uint64_t most_cycles) override {
+  std::unique_ptr<Running> start(std::span<const Argument> arguments,
+                                 uint64_t most_cycles) override {
     const std::lock_guard lock(mutex_);
     board_.detach_all();
     for (const Argument& argument : arguments) {
@@ -46,6 +47,7 @@ class SimulatedTransport final : public Transport {
       }
     }
     board_.run(most_cycles);
+    return nullptr;
   }
 
  private:

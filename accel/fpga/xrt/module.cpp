@@ -53,6 +53,35 @@ class XrtBuffer final : public Buffer {
   std::byte* host_;
 };
 
+class XrtRun final : public Running {
+ public:
+  XrtRun(xrt::run started, std::chrono::milliseconds patience)
+      : run_(std::move(started)), patience_(patience) {}
+  ~XrtRun() override {
+    try {
+      if (run_) XrtRun::wait();
+    } catch (const Error&) {  // nobody wants its results
+    }
+  }
+
+  void wait() override {
+    xrt::run run = std::exchange(run_, {});
+    attempt(ErrorKind::kIo, "finish the kernel's run", [&] {
+      const ert_cmd_state state = run.wait(patience_);
+      if (state == ERT_CMD_STATE_COMPLETED) return;
+      if (state != ERT_CMD_STATE_TIMEOUT) {
+        fail(ErrorKind::kIo, "the FPGA's kernel ended in XRT's state {}", static_cast<int>(state));
+      }
+      run.abort();
+      fail(ErrorKind::kIo, "the FPGA's kernel did not finish within {} ms", patience_.count());
+    });
+  }
+
+ private:
+  xrt::run run_;
+  std::chrono::milliseconds patience_;
+};
+
 class XrtTransport final : public Transport {
  public:
   XrtTransport(const std::string& card, const std::string& path) : name_("FPGA card " + card) {
@@ -82,8 +111,9 @@ class XrtTransport final : public Transport {
   }
 
   // XRT queues the runs of all threads and processes.
-  void run(std::span<const Argument> arguments, uint64_t most_cycles) override {
-    attempt(ErrorKind::kIo, "run the kernel", [&] {
+  std::unique_ptr<Running> start(std::span<const Argument> arguments,
+                                 uint64_t most_cycles) override {
+    return attempt(ErrorKind::kIo, "start the kernel", [&] {
       xrt::run run(kernel_);
       for (const Argument& argument : arguments) {
         if (const auto* buffer = static_cast<const XrtBuffer*>(argument.buffer)) {
@@ -94,14 +124,7 @@ class XrtTransport final : public Transport {
       }
       run.start();
       const std::chrono::milliseconds working(most_cycles / kSlowestCyclesPerMillisecond);
-      const ert_cmd_state state = run.wait(working + kQueueing);
-      if (state == ERT_CMD_STATE_COMPLETED) return;
-      if (state == ERT_CMD_STATE_TIMEOUT) {
-        run.abort();
-        fail(ErrorKind::kIo, "{}: the kernel did not finish in time", name_);
-      }
-      fail(ErrorKind::kIo, "{}: the kernel ended in XRT's state {}", name_,
-           static_cast<int>(state));
+      return std::make_unique<XrtRun>(std::move(run), working + kQueueing);
     });
   }
 

@@ -68,7 +68,7 @@ void call_real(const char* symbol, Arguments... arguments) {
 [[gnu::visibility("default")]] void xrt::run::set_arg_at_index(int index, const xrt::bo& buffer) {
   call_real("_ZN3xrt3run16set_arg_at_indexEiRKNS_2boE", this, index, &buffer);
   const std::lock_guard lock(card().mutex);
-  set_arg(index, &card().memory_of(buffer).address, sizeof(uint64_t));
+  set_arg_at_index(index, &card().memory_of(buffer).address, sizeof(uint64_t));
 }
 
 // The registers come from the packet that XRT would send to a card's scheduler.
