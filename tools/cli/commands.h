@@ -10,6 +10,7 @@ void add_predict(Arguments& program);
 void add_bounds(Arguments& program);
 void add_inspect(Arguments& program);
 void add_verify(Arguments& program);
+void add_hdl(Arguments& program);
 void add_serve(Arguments& program);
 void add_tune(Arguments& program);
 

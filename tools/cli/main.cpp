@@ -71,6 +71,7 @@ int run(int argc, char** argv) {
   add_bounds(parser);
   add_inspect(parser);
   add_verify(parser);
+  add_hdl(parser);
   add_serve(parser);
   add_tune(parser);
 #endif
