@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "io/memory_source.h"
+#include "layout/format/box_page.h"
 #include "layout/format/cell.h"
 #include "layout/format/checksum.h"
 #include "tests/fuzz/harness.h"
@@ -26,6 +27,10 @@ class Sealer {
       if (!holds(section.offset, section.size)) continue;
       if (section.type == SectionType::kDirectory) {
         seal_refs(section.offset, section.size / sizeof(Ref), sizeof(Ref), Unit::kPage);
+      }
+      if (section.type == SectionType::kIndex) {  // its pages, like notes, are sealed whole
+        seal_refs(section.offset, section.size / sizeof(PageEntry), sizeof(PageEntry),
+                  Unit::kNotes);
       }
       section.checksum = checksum(file_.subspan(section.offset, section.size), section.offset);
     }
