@@ -58,26 +58,6 @@ void read_cells(const ColumnView& view, size_t first, size_t count, Out* out, Co
   read(view.stride);
 }
 
-template <class Offset>
-std::string_view text_between_offsets(const ColumnView& view, size_t row) {
-  const auto begin = load_at<Offset>(view.offsets, row * sizeof(Offset));
-  const auto end = load_at<Offset>(view.offsets, (row + 1) * sizeof(Offset));
-  if (begin < 0 || end < begin) {
-    fail(ErrorKind::kBadRows, "a text column's offsets run from {} to {}", begin, end);
-  }
-  return {static_cast<const char*>(view.data) + begin, static_cast<size_t>(end - begin)};
-}
-
-// Arrow's view: a length, then up to 12 bytes of text, or else a prefix, a buffer and an offset.
-std::string_view text_in_view(const ColumnView& view, size_t row) {
-  const char* entry = static_cast<const char*>(view.data) + ptrdiff_t(row) * view.stride;
-  const auto length = load_at<uint32_t>(entry, 0);
-  if (length <= 12) return {entry + 4, length};
-  const auto* buffer =
-      load_at<const char*>(view.offsets, load_at<uint32_t>(entry, 8) * sizeof(char*));
-  return {buffer + load_at<uint32_t>(entry, 12), length};
-}
-
 }  // namespace
 
 size_t number_size(ValueType type) {
@@ -120,22 +100,14 @@ void mark_invalid(const ColumnView& view, size_t first, size_t count, double mis
   }
 }
 
+void refuse_offsets(int64_t begin, int64_t end) {
+  fail(ErrorKind::kBadRows, "a text column's offsets run from {} to {}", begin, end);
+}
+
 std::optional<std::string_view> text_at(const ColumnView& view, size_t row) {
   if (!is_valid(view, row)) return std::nullopt;
-  switch (view.type) {
-    case ValueType::kText:
-      return text_between_offsets<int32_t>(view, row);
-    case ValueType::kLargeText:
-      return text_between_offsets<int64_t>(view, row);
-    case ValueType::kTextView:
-      return cell<std::string_view>(view, row);
-    case ValueType::kArrowView:
-      return text_in_view(view, row);
-    default:
-      const auto span = cell<TextSpan>(view, row);
-      if (span.data == nullptr) return std::nullopt;
-      return std::string_view(span.data, span.length);
-  }
+  return with_texts(
+      view, [row](auto text_of) -> std::optional<std::string_view> { return text_of(row); });
 }
 
 std::string cell_text(const ColumnView& view, size_t row) {

@@ -44,6 +44,50 @@ void read_positions(const ColumnView& view, size_t first, size_t count, int64_t*
 // Sets `out[i]` to `missing` wherever row `first + i` is not valid.
 void mark_invalid(const ColumnView& view, size_t first, size_t count, double missing, double* out);
 
+[[noreturn]] void refuse_offsets(int64_t begin, int64_t end);
+
+// Of a text column: work(text_of), where text_of(row) is a valid row's text, or perhaps an optional
+// one. So a loop in `work` is compiled for each form of column.
+template <class Work>
+auto with_texts(const ColumnView& view, const Work& work) {
+  const auto* data = static_cast<const char*>(view.data);
+  const void* offsets = view.offsets;
+  const ptrdiff_t stride = view.stride;
+  const auto between_offsets = [&]<class Offset>(Offset) {
+    return work([=](size_t row) {
+      const auto begin = load_at<Offset>(offsets, row * sizeof(Offset));
+      const auto end = load_at<Offset>(offsets, (row + 1) * sizeof(Offset));
+      if (begin < 0 || end < begin) refuse_offsets(begin, end);
+      return std::string_view(data + begin, static_cast<size_t>(end - begin));
+    });
+  };
+  switch (view.type) {
+    case ValueType::kText:
+      return between_offsets(int32_t{});
+    case ValueType::kLargeText:
+      return between_offsets(int64_t{});
+    case ValueType::kTextView:
+      return work(
+          [=](size_t row) { return load_at<std::string_view>(data, ptrdiff_t(row) * stride); });
+    case ValueType::kArrowView:
+      // A length, then up to 12 bytes of text, or else a prefix, a buffer and an offset.
+      return work([=](size_t row) {
+        const char* entry = data + ptrdiff_t(row) * stride;
+        const auto length = load_at<uint32_t>(entry, 0);
+        if (length <= 12) return std::string_view(entry + 4, length);
+        const auto* buffer =
+            load_at<const char*>(offsets, load_at<uint32_t>(entry, 8) * sizeof(char*));
+        return std::string_view(buffer + load_at<uint32_t>(entry, 12), length);
+      });
+    default:
+      return work([=](size_t row) -> std::optional<std::string_view> {
+        const auto span = load_at<TextSpan>(data, ptrdiff_t(row) * stride);
+        if (span.data == nullptr) return std::nullopt;
+        return std::string_view(span.data, span.length);
+      });
+  }
+}
+
 // Of a text column; nothing if the cell is missing.
 std::optional<std::string_view> text_at(const ColumnView& view, size_t row);
 

@@ -12,10 +12,13 @@ namespace deepwood {
 namespace {
 
 void decode_text(const Decoding& column, size_t first, size_t count, double* out) {
-  for (size_t i = 0; i < count; ++i) {
-    const std::optional<std::string_view> text = text_at(column.view, first + i);
-    out[i] = text ? column.coder.from_text(*text) : kMissingValue;
-  }
+  with_texts(column.view, [&](auto text_of) {
+    for (size_t i = 0; i < count; ++i) {
+      std::optional<std::string_view> text;
+      if (is_valid(column.view, first + i)) text = text_of(first + i);
+      out[i] = text ? column.coder.from_text(*text) : kMissingValue;
+    }
+  });
 }
 
 void look_numbers_up(const Decoding& column, size_t first, size_t count, double* out) {

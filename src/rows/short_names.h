@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
@@ -13,8 +14,8 @@
 
 namespace deepwood {
 
-// Finds most names of up to 16 bytes with one probe and no call. A name that is longer, or has lost
-// its slot to another, is left to a full search.
+// Finds most names of up to 32 bytes with one probe, no call and few branches. A name that is
+// longer, or has lost its slot to another, is left to a full search.
 class ShortNames {
  public:
   explicit ShortNames(std::span<const std::string> names) {
@@ -46,33 +47,44 @@ class ShortNames {
   static constexpr size_t kMostNames = 8192;
   static constexpr size_t kSlotsPerName = 16;
 
-  // Between them, the two ends hold every byte.
+  // Between them, the words hold every byte.
   struct Packed {
-    uint64_t head = 0;
-    uint64_t tail = 0;
+    std::array<uint64_t, 4> words{};
     size_t size = 0;
-    bool operator==(const Packed&) const = default;
+
+    bool operator==(const Packed& other) const {
+      uint64_t differences = size ^ other.size;
+      for (size_t i = 0; i < words.size(); ++i) differences |= words[i] ^ other.words[i];
+      return differences == 0;
+    }
   };
 
-  static bool fits(std::string_view name) { return !name.empty() && name.size() <= 16; }
+  static bool fits(std::string_view name) { return !name.empty() && name.size() <= 32; }
 
+  // Four words that overlap, from the start of the name to its end.
   template <class Word>
-  static Packed ends(std::string_view name) {
-    Word head = 0;
-    Word tail = 0;
-    std::memcpy(&head, name.data(), sizeof(Word));
-    std::memcpy(&tail, name.data() + name.size() - sizeof(Word), sizeof(Word));
-    return {head, tail, name.size()};
+  static Packed spread(std::string_view name) {
+    const size_t last = name.size() - sizeof(Word);
+    Packed packed{{}, name.size()};
+    for (size_t i = 0; i < packed.words.size(); ++i) {
+      Word word = 0;
+      std::memcpy(&word, name.data() + std::min(i * sizeof word, last), sizeof word);
+      packed.words[i] = word;
+    }
+    return packed;
   }
 
+  // A branch on the length is often mispredicted, so most names take the same one.
   static Packed pack(std::string_view name) {
-    if (name.size() >= 8) return ends<uint64_t>(name);
-    if (name.size() >= 4) return ends<uint32_t>(name);
-    return name.size() >= 2 ? ends<uint16_t>(name) : ends<uint8_t>(name);
+    if (name.size() > 16) return spread<uint64_t>(name);
+    return name.size() >= 4 ? spread<uint32_t>(name) : spread<uint8_t>(name);
   }
 
   size_t slot_of(const Packed& packed) const {
-    return (packed.head * 0x9e3779b97f4a7c15 + packed.tail * 0xd6e8feb86659fd93) >> shift_;
+    const auto& [a, b, c, d] = packed.words;
+    return ((a + std::rotl(b, 13) + packed.size) * 0x9e3779b97f4a7c15 +
+            (d + std::rotl(c, 29)) * 0xd6e8feb86659fd93) >>
+           shift_;
   }
 
   std::vector<uint16_t> slots_;

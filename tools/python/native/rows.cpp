@@ -1,5 +1,7 @@
 #include "tools/python/native/rows.h"
 
+#include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstring>
 #include <limits>
@@ -127,8 +129,21 @@ dw_column Rows::object_column(PyArrayObject* array) {
     return made;
   }
   std::vector<dw_text>& texts = texts_.emplace_back(count);
+  // Equal cells are mostly one object, which need be read and kept only once.
+  struct Seen {
+    PyObject* object;
+    dw_text text;
+  };
+  std::vector<Seen> seen(std::bit_ceil(std::min<size_t>(count, 1024)));
   for (size_t row = 0; row < count; ++row) {
-    if (is_text(cell(row)) || !std::isnan(to_number(cell(row)))) texts[row] = text(cell(row));
+    PyObject* object = cell(row);
+    Seen& entry =
+        seen[(reinterpret_cast<uintptr_t>(object) * 0x9e3779b97f4a7c15 >> 40) & (seen.size() - 1)];
+    if (entry.object != object) {
+      const bool is_missing = !is_text(object) && std::isnan(to_number(object));
+      entry = {object, is_missing ? dw_text{} : text(object)};
+    }
+    texts[row] = entry.text;
   }
   made.type = DW_TEXT;
   made.data = texts.data();
