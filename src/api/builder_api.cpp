@@ -20,9 +20,13 @@ TreeStream& stream_of(dw_packer* handle) {
 dw_status dw_packer_begin_model(dw_packer* packer, const char* description) {
   return with_packer(packer, [&](Packer& inner) {
     Builder& builder = inner.builder();
+    non_null(description, "description");
+    if (!packer->whole && (packer->whole = Composition::begin(builder, description))) return;
     Schema schema;
-    apply_description(non_null(description, "description"), builder.budget(), schema);
-    packer->stream = std::make_unique<TreeStream>(builder, std::move(schema));
+    apply_description(description, builder.budget(), schema);
+    if (packer->whole) packer->whole->composer().expect(schema);
+    ModelSink& sink = packer->whole ? static_cast<ModelSink&>(packer->whole->composer()) : builder;
+    packer->stream = std::make_unique<TreeStream>(sink, std::move(schema));
   });
 }
 
@@ -33,6 +37,7 @@ dw_status dw_packer_add_tree(dw_packer* packer, const dw_tree* tree) {
 
 dw_status dw_packer_end_model(dw_packer* packer) {
   return with_packer(packer, [&](Packer&) {
+    if (packer->whole && !packer->stream) return std::exchange(packer->whole, nullptr)->end();
     stream_of(packer).end();
     packer->stream.reset();
   });

@@ -1,5 +1,7 @@
 #include "src/rows/feature_program.h"
 
+#include <algorithm>
+
 #include "src/rows/cells.h"
 #include "src/rows/column_names.h"
 #include "src/rows/key_writer.h"
@@ -10,15 +12,33 @@ namespace {
 // Decoded dictionaries lie outside the engine's scratch, so a call's are capped: 1 MiB.
 constexpr size_t kMaxDictionaryEntries = size_t{1} << 17;
 
-void check_arithmetic(const Schema& schema, ValueType type) {
-  if (type == ValueType::kFloat16 && !schema.typings.empty()) {
+// NumPy scales halves in their own type, and takes the logarithm of a byte in it too.
+// `type_of` gives the type of a column, of which the rows have `columns` kinds.
+template <class TypeOf>
+void refuse_halves(const KeyPlan& plan, size_t columns, const TypeOf& type_of) {
+  const auto is_byte = [&](uint32_t column) {
+    const ValueType type = type_of(column);
+    return type == ValueType::kInt8 || type == ValueType::kUint8 || type == ValueType::kBit;
+  };
+  bool found = std::ranges::any_of(plan.logarithm_typings, [&](uint32_t typing) {
+    return std::ranges::all_of(plan.schema.typings[typing].columns, is_byte);
+  });
+  for (uint32_t column = 0; column < columns; ++column)
+    found = found || type_of(column) == ValueType::kFloat16;
+  if (found) {
     fail(ErrorKind::kBadRows,
-         "a pipeline's steps do not run in float16; convert the rows to float32");
+         "scikit-learn would take these rows through a step in float16, which is not supported; "
+         "convert their float16 and 8-bit columns to float32");
   }
 }
 
+// Dense or sparse.
+ValueType matrix_type(const Rows& rows) {
+  const auto* sparse = std::get_if<SparseMatrix>(&rows.data);
+  return sparse != nullptr ? sparse->type : std::get<Matrix>(rows.data).type;
+}
+
 void check_array(const Schema& schema, ValueType type, size_t columns) {
-  check_arithmetic(schema, type);
   if (!is_number(type)) fail(ErrorKind::kInvalidArgument, "a matrix must hold numbers");
   if (columns != schema.columns.size()) {
     fail(ErrorKind::kBadRows, "the rows have {} columns, but the model takes {}", columns,
@@ -57,17 +77,18 @@ std::vector<uint32_t> match_table(const Schema& schema, const Table& table) {
 }
 
 // A column that no tree uses still has a say in the type of its step, if the table has it.
-std::vector<uint8_t> type_table(const Schema& schema, const Table& table,
+std::vector<uint8_t> type_table(const KeyPlan& plan, const Table& table,
                                 std::span<const uint32_t> positions) {
-  std::vector<Promotion> columns(positions.size(), Promotion::kFitsFloat32);
-  for (size_t column = 0; column < columns.size(); ++column) {
-    if (positions[column] == kAbsentColumn) continue;
+  const auto type_of = [&](size_t column) {
+    if (positions[column] == kAbsentColumn) return ValueType::kInt16;
     const ColumnView& view = table.columns[positions[column]];
-    check_arithmetic(schema, view.type);
-    columns[column] =
-        view.dictionary != nullptr ? Promotion::kNeedsFloat64 : promotion_of(view.type);
-  }
-  return resolve_typings(schema.typings, columns);
+    return view.dictionary != nullptr ? ValueType::kFloat64 : view.type;
+  };
+  refuse_halves(plan, positions.size(), type_of);
+  std::vector<Promotion> columns(positions.size());
+  for (size_t column = 0; column < columns.size(); ++column)
+    columns[column] = promotion_of(type_of(column));
+  return resolve_typings(plan.schema.typings, columns);
 }
 
 std::vector<BoundColumn> bind_table(const KeyPlan& plan, const Table& table,
@@ -112,9 +133,23 @@ FeatureProgram::Binding FeatureProgram::bind(const Rows& rows, const RowOptions&
     const auto& table = std::get<Table>(rows.data);
     const std::vector<uint32_t> positions = match_table(schema, table);
     binding.table_ = bind_table(*state_, table, positions, rows.count);
-    if (!schema.typings.empty()) binding.float32_ = type_table(schema, table, positions);
+    if (!schema.typings.empty()) binding.float32_ = type_table(*state_, table, positions);
+    return binding;
+  }
+  if (!state_->schema.typings.empty()) {
+    refuse_halves(*state_, 1, [&](size_t) { return matrix_type(rows); });
   }
   return binding;
+}
+
+std::span<const uint8_t> FeatureProgram::float32_typings(const Binding& binding) const {
+  if (std::holds_alternative<Table>(binding.rows_->data)) return binding.float32_;
+  return state_->matrix_float32.at(static_cast<size_t>(promotion_of(matrix_type(*binding.rows_))));
+}
+
+void FeatureProgram::type_like(Binding& binding, const Binding& other) const {
+  const std::span<const uint8_t> float32 = float32_typings(other);
+  binding.float32_.assign(float32.begin(), float32.end());
 }
 
 size_t FeatureProgram::scratch_size(const Binding& binding, size_t count) const {
@@ -126,15 +161,9 @@ size_t FeatureProgram::scratch_size(const Binding& binding, size_t count) const 
 bool FeatureProgram::run(const Binding& binding, size_t first, size_t count, const KeyBlock& block,
                          std::byte* scratch, uint8_t* bad) const {
   if (count == 0) return false;
-  RowTraits traits{.float32 = binding.float32_};
+  RowTraits traits;
   if (!state_->transformers.empty()) {
-    const auto& data = binding.rows_->data;
-    traits.sparse = std::holds_alternative<SparseMatrix>(data);
-    if (!std::holds_alternative<Table>(data)) {
-      const ValueType type =
-          traits.sparse ? std::get<SparseMatrix>(data).type : std::get<Matrix>(data).type;
-      traits.float32 = state_->matrix_float32.at(static_cast<size_t>(promotion_of(type)));
-    }
+    traits = {std::holds_alternative<SparseMatrix>(binding.rows_->data), float32_typings(binding)};
   }
   const auto write = [&]<class Key>(Key) {
     KeyWriter<Key> writer(*state_, *binding.options_, traits, first, count, block,

@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -60,6 +61,9 @@ class FeatureProgram {
   // Throws kBadRows if the columns do not match. Allocates nothing for a matrix. Both arguments
   // must outlive the binding.
   Binding bind(const Rows& rows, const RowOptions& options) const;
+  // Makes a table's transforms work in the types that they do for `other`, whose schema has the
+  // same typings.
+  void type_like(Binding& binding, const Binding& other) const;
 
   static constexpr size_t kMaxRun = 512;
   // The scratch that `run` needs for `count` rows.
@@ -80,6 +84,8 @@ class FeatureProgram {
   size_t memory_size() const;
 
  private:
+  std::span<const uint8_t> float32_typings(const Binding& binding) const;
+
   struct State;
   std::unique_ptr<State> state_;
 };

@@ -51,17 +51,27 @@ void list_derived(KeyPlan& plan) {
     Derived& derived = entry.derived.emplace_back(Derived{transform});
     derived.is_hash = entry.coder.coding() == Coding::kHash;
     for (const uint32_t t : chain_to(schema.transforms, transform)) {
-      derived.chain.push_back(&plan.transformers[t]);
       const TransformOp op = schema.transforms[t].op;
       derived.is_hash = derived.is_hash || op == TransformOp::kHash;
       // A column with names of its own counts the others itself.
       if ((op == TransformOp::kLookUp || op == TransformOp::kLookUpKnown) && !is_counted[column] &&
           entry.coder.coding() == Coding::kNumber) {
-        derived.counts_unseen = derived.chain.back();
+        derived.counts_unseen = &plan.transformers[t];
         is_counted[column] = true;
       }
     }
   }
+  std::set<uint32_t> typings;
+  for (const Transform& transform : schema.transforms) {
+    // A table for one type stands for a logarithm.
+    const bool is_logarithm = transform.op == TransformOp::kLog ||
+                              transform.op == TransformOp::kLog1p ||
+                              transform.when == When::kFloat32;
+    if (!is_logarithm || transform.typing == kNoTyping) continue;
+    const Typing& typing = schema.typings[transform.typing];
+    if (!typing.columns.empty() && typing.earlier.empty()) typings.insert(transform.typing);
+  }
+  plan.logarithm_typings.assign(typings.begin(), typings.end());
   for (size_t kind = 0; kind < plan.matrix_float32.size(); ++kind) {
     const auto promotion = static_cast<Promotion>(kind);
     plan.matrix_float32.at(kind) = resolve_typings(schema.typings, {&promotion, 1});
@@ -167,12 +177,10 @@ size_t KeyPlan::memory_size() const {
   size_t size = sizeof *this + bytes_of(used) + bytes_of(used_by_column) + bytes_of(special) +
                 bytes_of(only_slot) + bytes_of(column_of_slot) + bytes_of(slots_by_column) +
                 bytes_of(counter_slots) + bytes_of(narrowed_slots) + bytes_of(unfinished) +
-                bytes_of(unseen);
+                bytes_of(unseen) + bytes_of(logarithm_typings);
   for (const UsedColumn& entry : used) {
     size += entry.coder.memory_size() + bytes_of(entry.derived);
-    for (const Derived& derived : entry.derived) {
-      size += derived.chain.capacity() * sizeof(void*) + bytes_of(derived.slots);
-    }
+    for (const Derived& derived : entry.derived) size += bytes_of(derived.slots);
   }
   for (const Transformer& transformer : transformers) size += transformer.memory_size();
   for (const std::vector<uint8_t>& float32 : matrix_float32) size += bytes_of(float32);

@@ -17,7 +17,6 @@ namespace deepwood {
 // A value that transforms make of a column.
 struct Derived {
   uint32_t transform = kNoTransform;  // the last
-  std::vector<const Transformer*> chain = {};
   std::vector<uint32_t> slots = {};
   uint32_t kept = UINT32_MAX;                  // as in UsedColumn
   const Transformer* counts_unseen = nullptr;  // the look-up whose misses are the column's count
@@ -61,6 +60,7 @@ struct KeyPlan {
   KeyRules no_rules;
   std::vector<Transformer> transformers;
   std::array<std::vector<uint8_t>, 3> matrix_float32;  // RowTraits::float32, by Promotion
+  std::vector<uint32_t> logarithm_typings;  // those that take the logarithm of columns as they come
   std::vector<UsedColumn> used;
   std::vector<uint32_t> used_by_column;  // a place in `used`, or kNone
   std::vector<uint32_t> special;         // those of `used` that need decoding even in a matrix

@@ -12,10 +12,16 @@ template <class Key>
 void KeyWriter<Key>::derive(const UsedColumn& used, const double* values, const Decoding& input,
                             size_t first) {
   std::array<double, FeatureProgram::kMaxRun> buffer;
+  std::array<const Transformer*, kMaxChain> chain;  // backwards
   for (const Derived& derived : used.derived) {
     double* own = derived.kept == UsedColumn::kNone ? buffer.data() : kept_values(derived.kept);
     std::copy_n(values, count_, own);
-    for (const Transformer* transformer : derived.chain) {
+    size_t length = 0;
+    for (uint32_t t = derived.transform; t != kNoTransform; t = plan_.schema.transforms[t].after) {
+      chain[length++] = &plan_.transformers[t];
+    }
+    while (length > 0) {
+      const Transformer* transformer = chain[--length];
       if (!transformer->run(traits_, {own, count_})) continue;
       const Cells cells{used, input, first, {own, count_}};
       const TransformOp op = transformer->transform().op;

@@ -70,7 +70,8 @@ void compute(const Transform& transform, std::span<double> values, Round round) 
     case TransformOp::kAdd:
       return each([a](double x) { return x + a; });
     case TransformOp::kMultiply:
-      return each([a](double x) { return x * a; });
+      // A product that underflows is a stored zero, and must not look absent.
+      return each([a, round](double x) { return round(x * a) + (x == 0 ? -0.0 : 0.0); });
     case TransformOp::kDivide:
       return each([a](double x) { return x / a; });
     case TransformOp::kClip:

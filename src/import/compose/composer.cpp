@@ -19,6 +19,17 @@ size_t size_in_bytes(const std::vector<T>& items) {
   return items.size() * sizeof(T);
 }
 
+// A column that the pipeline drops may hold anything, and so is not said to hold numbers.
+void accept_dropped_columns(std::vector<Column>& columns, std::span<const Member> members) {
+  std::vector<bool> is_given(columns.size());
+  for (const Member& member : members) {
+    for (const PipelineValue feature : member.features) is_given[feature.column] = true;
+  }
+  for (size_t c = 0; c < columns.size(); ++c) {
+    if (!is_given[c] && columns[c].coding == Coding::kNumber) columns[c].coding = Coding::kNames;
+  }
+}
+
 }  // namespace
 
 Composer::Composer(ModelSink& builder, Precision keys, Pipeline pipeline,
@@ -284,6 +295,7 @@ Schema Composer::finish(Schema whole) {
       }
     }
   }
+  accept_dropped_columns(whole.columns, members_);
   builder_.revise([&](std::span<Slot> slots, std::span<uint32_t> raw_columns) {
     for (Slot& slot : is_plain ? slots : std::span<Slot>()) slot.transform = kNoTransform;
     for (uint32_t& column : raw_columns) {

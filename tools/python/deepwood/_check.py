@@ -1,6 +1,5 @@
 """Compares a packed model with its original."""
 
-import sys
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -8,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _model, _probes, _sources
+from . import _model, _sources
 from ._errors import ArgumentError, BadRowsError, Error
 from ._interface import METHODS, Recipe
 from ._options import Array, Path, positive
@@ -77,23 +76,15 @@ def check(
         report.rows = len(_flatten(expected["predict"]))
         compare(report, "X", X, expected, model, recipes)
     rows = make_probes(source, probes, X)
+    report.probes = 0 if rows is None else probes
     compare(report, "probes", rows, answers(source, rows), model, recipes)
     return report
 
 
 def make_probes(source: Source, count: int, like: Any = None) -> Any:
-    """Generated rows. If `like` is a data frame they are one too, with its categories."""
-    rows = _probes.generate(source.space(), count, source.choices.missing)
-    pandas = sys.modules.get("pandas")
-    if not pandas or not isinstance(like, pandas.DataFrame) or like.shape[1] != rows.shape[1]:
-        return rows
-    frame = pandas.DataFrame(rows, columns=like.columns).infer_objects()
-    random = np.random.default_rng(0)
-    for position, dtype in enumerate(like.dtypes):
-        if dtype.kind not in "biuf" and len(like):
-            drawn = like.iloc[random.integers(len(like), size=count), position]
-            frame.isetitem(position, drawn.array)
-    return frame
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return source.probes(count, like)
 
 
 def answers(source: Source, rows: Any) -> dict[str, Any]:
@@ -134,7 +125,8 @@ def compare(
             finite = np.isfinite(want) & np.isfinite(got)
             error_size = np.abs(np.subtract(want, got, out=np.zeros(want.shape), where=finite))
             scale = np.abs(want).max(where=finite, initial=0)
-            allowed = (_ULPS + roundings) * np.finfo(want.dtype).eps * scale
+            share = (_ULPS + roundings) * float(np.finfo(want.dtype).eps)
+            allowed = max(share, model._interface.tolerance) * scale
             agree |= (finite & (error_size <= allowed)) | (np.isnan(want) & np.isnan(got))
             report.largest_error = max(report.largest_error, float(error_size.max(initial=0)))
         if len(differing := np.flatnonzero(~agree.all(axis=1))):

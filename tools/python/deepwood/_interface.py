@@ -44,6 +44,7 @@ class Interface(NamedTuple):
     iterations: Iterations | None = None
     missing: float | None = None
     unknown: Unknown | None = None
+    tolerance: float = 0  # of scores, as a share of the largest, if their last few bits are too few
 
 
 def describe_labels(labels: Array) -> dict[str, Any]:

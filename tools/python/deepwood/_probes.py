@@ -1,5 +1,6 @@
 """Rows made to find a difference: at and beside thresholds, with NaN and with each category."""
 
+import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -58,6 +59,20 @@ def generate(space: Space, count: int, avoid: float | None = None) -> Array:
         usable = np.array([category for category in pool if category != avoid], dtype=object)
         rows[:, column] = random.choice(usable, count)
     return rows
+
+
+def framed(rows: Array, like: Any) -> Any:
+    """If `like` is a data frame, the rows as one too, with its categories."""
+    pandas = sys.modules.get("pandas")
+    if not pandas or not isinstance(like, pandas.DataFrame) or like.shape[1] != rows.shape[1]:
+        return rows
+    frame = pandas.DataFrame(rows, columns=like.columns).infer_objects()
+    random = np.random.default_rng(0)
+    for position, dtype in enumerate(like.dtypes):
+        if dtype.kind not in "biuf" and len(like):
+            drawn = like.iloc[random.integers(len(like), size=len(rows)), position]
+            frame.isetitem(position, drawn.array)
+    return frame
 
 
 def _beside(thresholds: Array, random: np.random.Generator) -> Array:

@@ -1,5 +1,6 @@
 """Recognises fitted objects, without importing any framework."""
 
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -37,35 +38,27 @@ _SOURCES = {
 
 
 def recognise(model: Any, choices: Choices) -> Source:
-    name = type(model).__name__
-    for base in type(model).__mro__:
-        home = _SOURCES.get((base.__module__.partition(".")[0], base.__name__))
-        if home is None:
-            continue
-        for method in METHODS:
-            own = getattr(type(model), method, None)
-            if hasattr(base, method) and (
-                own is not getattr(base, method) or method in vars(model)
-            ):
-                raise UnsupportedError(
-                    f"{name} overrides {base.__name__}.{method}, and a .wood file holds no code; "
-                    f"pack a plain {base.__name__}, and apply the change to its answers"
-                )
-        found: Source = getattr(import_module(f".{home[0]}", __name__), home[1])(model, choices)
-        return found
-    raise UnsupportedError(f"a {name} cannot be packed: {_remedy(model)}")
+    # Only an object of scikit-learn's can have loaded it.
+    if "sklearn" in sys.modules and source.find_base(model, _SOURCES, METHODS) is None:
+        from .composed.source import Composed, is_composed
+
+        if is_composed(model):
+            return Composed(model, choices)
+    return recognise_forest(model, choices)
 
 
-def _remedy(model: Any) -> str:
-    if hasattr(model, "named_steps"):
-        return "pipelines are not supported; pack its last step, and run the others on the rows"
-    if hasattr(model, "best_estimator_"):
-        return "pack its best_estimator_"
-    return (
-        "deepwood takes scikit-learn's decision trees, RandomForest, ExtraTrees, GradientBoosting, "
-        "HistGradientBoosting and IsolationForest; XGBoost, LightGBM and CatBoost models; and the "
-        "paths of model files"
-    )
+def recognise_forest(model: Any, choices: Choices) -> Source:
+    base = source.find_base(model, _SOURCES, METHODS)
+    if base is None:
+        raise UnsupportedError(
+            f"a {type(model).__name__} cannot be packed: deepwood takes scikit-learn's decision "
+            "trees, RandomForest, ExtraTrees, GradientBoosting, HistGradientBoosting and "
+            "IsolationForest; XGBoost, LightGBM and CatBoost models; pipelines and wrappers around "
+            "those; and the paths of model files"
+        )
+    module, name = _SOURCES[base]
+    found: Source = getattr(import_module(f".{module}", __name__), name)(model, choices)
+    return found
 
 
 def add_file(packer: _native.Packer, path: bytes, choices: Choices) -> None:

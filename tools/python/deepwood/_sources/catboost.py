@@ -1,6 +1,8 @@
 """CatBoost's models, which are packed by way of their JSON form."""
 
+import math
 import os
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -66,7 +68,13 @@ class Booster(Source):
             "leaf": self.model.calc_leaf_indexes(pool, ntree_end=self.end),
         }
 
-    def space(self) -> Space:
+    def width(self) -> int:
+        return int(self.answers(self.blank)["margin"].size // len(self.blank))
+
+    def hashed_features(self) -> Collection[int]:
+        return set(self.model.get_cat_feature_indices())
+
+    def space(self, *, every_tree: bool = False) -> Space:
         # Each column's borders, as a tree that has only to be drawn from.
         borders = self.model.get_borders()
         columns = np.array([c for c, found in borders.items() for _ in found], np.intp)
@@ -89,11 +97,15 @@ class Classifier(Booster):
     def output(self) -> str:
         return "label"
 
-    def _margins(self) -> int:
-        return int(self.answers(self.blank)["margin"].size // len(self.blank))
+    def decision(self) -> tuple[str, list[dict[str, Any]]]:
+        labels = describe_labels(self.model.classes_)
+        if self.width() > 1:
+            return "margin", [labels | {"rule": "argmax"}]
+        threshold = -math.log(1 / self.model.get_probability_threshold() - 1)
+        return "margin", [labels | {"rule": "above", "threshold": threshold}]
 
     def interface(self) -> Interface:
-        chances = Recipe("score", finish="complement" if self._margins() == 1 else None)
+        chances = Recipe("score", finish="complement" if self.width() == 1 else None)
         methods = super().interface().methods | {"predict_proba": chances}
         return Interface(methods, self.model.classes_)
 

@@ -16,6 +16,8 @@ _PROBED_ITERATIONS = 8
 
 
 class Booster(Source):
+    keys = "float64"
+
     def __init__(self, model: Any, choices: Choices) -> None:
         super().__init__(model, choices)
         self.booster = self._find_booster()
@@ -45,8 +47,18 @@ class Booster(Source):
             "leaf": predict(pred_leaf=True),
         }
 
-    def space(self) -> Space:
-        text = self.booster.model_to_string(num_iteration=_PROBED_ITERATIONS)
+    def width(self) -> int:
+        return int(self.outputs)
+
+    def frame_categories(self) -> dict[int, list[Any]]:
+        lists = self.booster.pandas_categorical or []
+        return dict(zip(self.space().categories, lists, strict=False)) if lists else {}
+
+    def has_linear_leaves(self) -> bool:
+        return "\nis_linear=1" in self.booster.model_to_string(num_iteration=2)
+
+    def space(self, *, every_tree: bool = False) -> Space:
+        text = self.booster.model_to_string(num_iteration=-1 if every_tree else _PROBED_ITERATIONS)
 
         def lines(key: str) -> list[list[str]]:
             return [line.split() for line in re.findall(f"^{key}=(.*)$", text, re.MULTILINE)]

@@ -9,14 +9,12 @@ from typing import Any
 
 import numpy as np
 import sklearn
-from sklearn.exceptions import NotFittedError
-from sklearn.utils.validation import check_is_fitted
 
 from .. import _native
-from .._errors import ArgumentError, BadModelError, UnsupportedError
+from .._errors import ArgumentError, UnsupportedError
 from .._options import Array
 from .._probes import Space, Splits
-from .source import PROBED_TREES, Choices, Source, Tree
+from .source import PROBED_TREES, Choices, Source, Tree, decision_of, require_fitted
 
 _NODE_FIELDS = {
     "left_child",
@@ -36,14 +34,9 @@ _NUMERIC, _BITSET, _HASH = range(3)
 class Estimator(Source):
     """`model` is a shallow copy, which predicts on one thread and has only the trees to pack."""
 
-    keys = "float32"
-
     def __init__(self, model: Any, choices: Choices) -> None:
         super().__init__(copy.copy(model), choices)
-        try:
-            check_is_fitted(model)
-        except NotFittedError:
-            raise BadModelError(f"this {self.name} is not fitted; call its fit first") from None
+        require_fitted(model)
         # Threads would add the trees in any order.
         vars(self.model).update(n_jobs=None, verbose=0)
         self.categories = _categories(self.model)
@@ -90,14 +83,21 @@ class Estimator(Source):
             packer.add_tree(tree)
         packer.end_model()
 
-    def space(self) -> Space:
+    def space(self, *, every_tree: bool = False) -> Space:
         missing = [] if self.input_rules().get("refuse_missing") else [np.nan]
         pools: dict[int, Any] = {}
         for column, known in self.categories.items():
             unseen = "\N{SNOWMAN}" if _is_text(known) else float(max(known, default=0)) + 0.5
             pools[column] = [*known, *missing, *([] if self.choices.unknown else [unseen])]
-        trees = [Splits(*tree[:4]) for tree in itertools.islice(self.trees(), PROBED_TREES)]
+        probed = itertools.islice(self.trees(), None if every_tree else PROBED_TREES)
+        trees = [Splits(*tree[:4]) for tree in probed]
         return Space(self.model.n_features_in_, trees, pools, missing)
+
+    def width(self) -> int:
+        return len(self.base())
+
+    def decision(self) -> tuple[str, list[dict[str, Any]]]:
+        return decision_of(self.head())
 
     def _columns(self) -> list[dict[str, Any]]:
         names = getattr(self.model, "feature_names_in_", [""] * self.model.n_features_in_)

@@ -1,15 +1,16 @@
 """What every kind of fitted object provides."""
 
 import contextlib
+import inspect
 import logging
 import os
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from .. import _native
-from .._errors import Error
+from .. import _native, _probes
+from .._errors import BadModelError, Error, UnsupportedError
 from .._interface import Interface, Recipe
 from .._options import UNKNOWN_RULES, Array, Iterations, Unknown
 from .._probes import Space
@@ -47,6 +48,8 @@ class Source(ABC):
 
     # How many trees it has, if it can join other forests.
     averaged_trees = 0
+    keys = "float32"  # what it rounds its input to
+    float32 = False  # its margins and scores are
 
     def __init__(self, model: Any, choices: Choices) -> None:
         self.model = model
@@ -68,7 +71,71 @@ class Source(ABC):
         """The framework's own, by method, and its "margin" and "leaf" if it gives them."""
 
     @abstractmethod
-    def space(self) -> Space: ...
+    def space(self, *, every_tree: bool = False) -> Space: ...
+
+    def probes(self, count: int, like: Any) -> Any:
+        """Generated rows. If `like` is a data frame they are one too, with its categories."""
+        return _probes.framed(_probes.generate(self.space(), count, self.choices.missing), like)
+
+    # The rest serve a pipeline or a wrapper that it is part of.
+
+    def width(self) -> int:
+        """How many margins it has."""
+        raise UnsupportedError(f"a {self.name} cannot be part of another model")
+
+    def decision(self) -> tuple[str, list[dict[str, Any]]]:
+        """The output that a classifier's labels come from, and its targets."""
+        return decision_of(self.amendment()["head"])
+
+    def frame_categories(self) -> dict[int, list[Any]]:
+        """The features that a data frame must hold as pandas categories, and those."""
+        return {}
+
+    def hashed_features(self) -> Collection[int]:
+        return ()
+
+    def has_linear_leaves(self) -> bool:
+        return False
+
+
+def decision_of(head: dict[str, Any]) -> tuple[str, list[dict[str, Any]]]:
+    return "margin" if head.get("labels_from_margins") else "score", head["targets"]
+
+
+def find_base(
+    model: Any, known: Collection[tuple[str, str]], methods: Iterable[str]
+) -> tuple[str, str] | None:
+    """The package and the name of its nearest known class, whose `methods` it may not override."""
+    for base in type(model).__mro__:
+        key = (base.__module__.partition(".")[0], base.__name__)
+        if key not in known:
+            continue
+        for method in methods:
+            own = inspect.getattr_static(model, method, None)
+            original = inspect.getattr_static(base, method, None)
+            if original is not None and _unwrapped(own) is not _unwrapped(original):
+                raise UnsupportedError(
+                    f"{type(model).__name__} overrides {base.__name__}.{method}, and a .wood file "
+                    f"holds no code; pack a plain {base.__name__}, and apply the change yourself"
+                )
+        return key
+    return None
+
+
+def _unwrapped(method: Any) -> Any:
+    # scikit-learn wraps `transform` anew in each subclass.
+    return inspect.unwrap(method) if inspect.isfunction(method) else method
+
+
+def require_fitted(model: Any) -> None:
+    from sklearn.exceptions import NotFittedError
+    from sklearn.utils.validation import check_is_fitted
+
+    try:
+        check_is_fitted(model)
+    except NotFittedError:
+        name = type(model).__name__
+        raise BadModelError(f"this {name} is not fitted; call its fit first") from None
 
 
 def recipe_like(output: str, answer: Array) -> Recipe:

@@ -1,5 +1,6 @@
 """XGBoost's Booster and its scikit-learn wrappers."""
 
+import itertools
 import json
 from typing import Any
 
@@ -19,6 +20,7 @@ class Booster(Source):
     """Booster.predict uses every round, whatever the best one was."""
 
     default_iterations = "all"
+    float32 = True
 
     def __init__(self, model: Any, choices: Choices) -> None:
         super().__init__(model, choices)
@@ -78,13 +80,32 @@ class Booster(Source):
             "leaf": predict(pred_leaf=True).astype(np.int64),
         }
 
-    def space(self) -> Space:
-        first = self.booster[: min(self._rounds, _PROBED_ROUNDS)] if self._rounds else self.booster
-        model = json.loads(first.save_raw("json"))["learner"]["gradient_booster"]
+    def width(self) -> int:
+        return int(self.answers(self.blank)["margin"].size // len(self.blank))
+
+    def frame_categories(self) -> dict[int, list[Any]]:
+        if "c" not in (self.booster.feature_types or []):
+            return {}
+        found: dict[int, list[Any]] = {}
+        for column, listed in enumerate(_saved(self.booster).get("cats", {}).get("enc", [])):
+            if listed.get("offsets"):
+                text = np.array(listed["values"], np.int8).tobytes()
+                names = (text[a:b] for a, b in itertools.pairwise(listed["offsets"]))
+                # XGBoost 3.2 garbles the rest.
+                found[column] = [
+                    name.decode() for name in itertools.takewhile(bytes.isascii, names)
+                ]
+            elif listed["values"]:
+                found[column] = listed["values"]
+        return found
+
+    def space(self, *, every_tree: bool = False) -> Space:
+        rounds = self._rounds if every_tree else min(self._rounds, _PROBED_ROUNDS)
+        model = _saved(self.booster[:rounds] if rounds else self.booster)
         types = self.booster.feature_types or []
         codes = {column: {0} for column, kind in enumerate(types) if kind == "c"}
         trees = []
-        for tree in model.get("gbtree", model)["model"]["trees"]:
+        for tree in model["trees"]:
             left, right = np.array(tree["left_children"]), np.array(tree["right_children"])
             # Pruned nodes keep their children, but have no column.
             columns = np.array(tree["split_indices"]) % self._columns
@@ -96,6 +117,11 @@ class Booster(Source):
                 )
         pools: dict[int, Any] = {column: [*sorted(pool), np.nan] for column, pool in codes.items()}
         return Space(self._columns, trees, pools, [np.nan, self.marker])
+
+
+def _saved(booster: Any) -> Any:
+    model = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]
+    return model.get("gbtree", model)["model"]
 
 
 class Wrapper(Booster):
