@@ -215,6 +215,25 @@ std::string OnnxNode::text(std::string_view name, std::string_view otherwise) co
   return values.more() ? values.text() : std::string(otherwise);
 }
 
+void require_input_type(const OnnxInput& input, bool may_be_text) {
+  const OnnxType type = input.type;
+  if (type != OnnxType::kFloat && type != OnnxType::kDouble && type != OnnxType::kInt32 &&
+      type != OnnxType::kInt64 && !(may_be_text && type == OnnxType::kString)) {
+    fail(ErrorKind::kUnsupported,
+         "input of ONNX type {} is not supported; use float, double, int32 or int64, or text ahead "
+         "of an encoder",
+         static_cast<int64_t>(type));
+  }
+}
+
+void refuse_operator(const OnnxNode& node, std::string_view operand) {
+  fail(
+      ErrorKind::kUnsupported,
+      "the ONNX operator {} is not supported as it is used on \"{:.60}\"; pack the model that this "
+      "one was converted from, or convert its trees alone",
+      node.op, operand);
+}
+
 OnnxGraph read_onnx_graph(ModelFile& file) { return GraphReader(file).read(); }
 
 }  // namespace deepwood

@@ -19,6 +19,7 @@ enum class OnnxType : int64_t {  // NOLINT(performance-enum-size): it holds any 
   kInt32 = 6,
   kInt64 = 7,
   kString = 8,
+  kBool = 9,
   kDouble = 11,
 };
 
@@ -50,6 +51,10 @@ struct OnnxGraph {
   std::vector<std::string> outputs;
   std::map<std::string, ProtoList, std::less<>> constants;
 };
+
+// Both throw kUnsupported.
+void require_input_type(const OnnxInput& input, bool may_be_text);
+[[noreturn]] void refuse_operator(const OnnxNode& node, std::string_view operand);
 
 // The file must outlive the graph.
 OnnxGraph read_onnx_graph(ModelFile& file);

@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "src/import/compose/composer.h"
 #include "src/import/onnx/ensembles.h"
 #include "src/import/onnx/surroundings.h"
 
@@ -126,22 +127,8 @@ size_t count_columns(uint64_t declared, size_t used, const ImportOptions& option
   return used;
 }
 
-}  // namespace
-
-bool is_onnx(std::string_view start) {
-  // There is no signature. The first field is the version of the format, and then comes a string
-  // or a message: the producer, the graph or the operator set.
-  return start.size() > 2 && start[0] == '\x08' && start[1] > 0 && (start[2] & 7) == 2;
-}
-
-Schema import_onnx(ModelFile& file, const ImportOptions& options, ModelSink& builder) {
-  refuse_iterations(options, "an ONNX model");
-  const Reservation reader_memory =
-      builder.budget().reserve(kMaxReaders * ProtoReader::kBufferSize, "reading the model file");
-  // The reads jump about the file, so their position is no measure of progress.
-  file.start_pass(0, 0);
-  const OnnxGraph graph = read_onnx_graph(file);
-  const OnnxSurroundings around = trace_graph(graph);
+Schema import_ensemble(const OnnxGraph& graph, const OnnxSurroundings& around,
+                       const ImportOptions& options, ModelSink& builder) {
   const OnnxNode& ensemble = *around.ensemble;
   const std::string transform = read_transform(ensemble);
   const bool averages = read_averages(ensemble);
@@ -181,6 +168,48 @@ Schema import_onnx(ModelFile& file, const ImportOptions& options, ModelSink& bui
   const Reservation column_memory =
       builder.budget().reserve(columns * sizeof(Column), "the model's columns");
   schema.columns.resize(columns);
+  return schema;
+}
+
+Schema import_pipeline(const OnnxGraph& graph, OnnxSurroundings& around, OnnxPipeline steps,
+                       const ImportOptions& options, ModelSink& builder) {
+  around.columns = steps.features.size();
+  const Reservation column_memory =
+      builder.budget().reserve(2 * around.columns * sizeof(Column), "the model's columns");
+  Composer composer(builder, around.keys, std::move(steps.pipeline), {{std::move(steps.features)}});
+  Schema own;
+  own.keys = around.keys;
+  own.input.absent = Absent::kRefused;
+  own.columns.resize(around.columns);
+  composer.expect(std::move(own));
+  own = import_ensemble(graph, around, options, composer);
+  Schema whole;
+  whole.properties = own.properties;
+  whole.input.arrays_hold_codes = false;
+  whole.input.names_were_rewritten = own.input.names_were_rewritten = true;
+  composer.end_model(std::move(own));
+  return composer.finish(std::move(whole));
+}
+
+}  // namespace
+
+bool is_onnx(std::string_view start) {
+  // There is no signature. The first field is the version of the format, and then comes a string
+  // or a message: the producer, the graph or the operator set.
+  return start.size() > 2 && start[0] == '\x08' && start[1] > 0 && (start[2] & 7) == 2;
+}
+
+Schema import_onnx(ModelFile& file, const ImportOptions& options, ModelSink& builder) {
+  refuse_iterations(options, "an ONNX model");
+  const Reservation reader_memory =
+      builder.budget().reserve(kMaxReaders * ProtoReader::kBufferSize, "reading the model file");
+  // The reads jump about the file, so their position is no measure of progress.
+  file.start_pass(0, 0);
+  const OnnxGraph graph = read_onnx_graph(file);
+  OnnxSurroundings around = trace_graph(graph, builder.budget());
+  Schema schema = around.pipeline ? import_pipeline(graph, around, std::move(*around.pipeline),
+                                                    options, builder)
+                                  : import_ensemble(graph, around, options, builder);
   if (options.on_progress) options.on_progress(1);
   return schema;
 }

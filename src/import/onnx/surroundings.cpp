@@ -4,6 +4,7 @@
 #include <array>
 #include <optional>
 #include <set>
+#include <utility>
 
 #include "io/base/error.h"
 
@@ -15,10 +16,37 @@ constexpr auto kOperators = std::to_array<std::string_view>(
     {"TreeEnsemble", "TreeEnsembleClassifier", "TreeEnsembleRegressor", "Add", "Cast", "Div", "Exp",
      "Identity", "Mul", "Reshape", "Sigmoid", "ZipMap"});
 
-void refuse_unknown_operators(const OnnxGraph& graph) {
+using Nodes = std::vector<const OnnxNode*>;  // in the graph's order
+
+const OnnxNode* first_ensemble(const OnnxGraph& graph) {
+  const auto found = std::ranges::find_if(
+      graph.nodes, [](const OnnxNode& node) { return node.op.starts_with("TreeEnsemble"); });
+  return found == graph.nodes.end() ? nullptr : &*found;
+}
+
+// Those that the ensemble's input comes from; none, if they only change one matrix's type.
+Nodes preprocessing_nodes(const OnnxGraph& graph, const OnnxNode& ensemble) {
+  Nodes found;
+  std::set<std::string_view> needed = {ensemble.inputs[0]};
+  for (const OnnxNode* node = &ensemble; node != graph.nodes.data();) {
+    --node;
+    const auto is_needed = [&](const std::string& name) { return needed.contains(name); };
+    if (std::ranges::none_of(node->outputs, is_needed)) continue;
+    found.push_back(node);
+    needed.insert(node->inputs.begin(), node->inputs.end());
+  }
+  std::ranges::reverse(found);
+  const auto only_casts = [](const OnnxNode* n) { return n->op == "Cast" || n->op == "Identity"; };
+  return graph.inputs.size() == 1 && std::ranges::all_of(found, only_casts) ? Nodes() : found;
+}
+
+void refuse_unknown_operators(const OnnxGraph& graph, const Nodes& ahead) {
   std::set<std::string_view> unknown;
   for (const OnnxNode& node : graph.nodes) {
-    if (std::ranges::find(kOperators, node.op) == kOperators.end()) unknown.insert(node.op);
+    const bool is_known = std::ranges::binary_search(ahead, &node)
+                              ? is_preprocessing(node.op)
+                              : std::ranges::count(kOperators, node.op) != 0;
+    if (!is_known) unknown.insert(node.op);
   }
   std::string names;
   for (const std::string_view name : unknown) {
@@ -44,14 +72,13 @@ struct Value {
 
 class Tracer {
  public:
-  explicit Tracer(const OnnxGraph& graph) : graph_(graph) {}
+  Tracer(const OnnxGraph& graph, const Nodes& ahead, Budget& budget)
+      : graph_(graph), ahead_(ahead), budget_(budget) {}
 
   OnnxSurroundings trace() {
     start();
     for (const OnnxNode& node : graph_.nodes) {
-      if (node.inputs.empty() || node.outputs.empty()) {
-        fail(ErrorKind::kBadModel, "a {} node has no input or no output", node.op);
-      }
+      if (std::ranges::binary_search(ahead_, &node)) continue;
       if (node.op.starts_with("TreeEnsemble")) {
         take_ensemble(node);
       } else {
@@ -73,23 +100,24 @@ class Tracer {
       steps = output.steps;
     }
     if (steps) result_.steps = *steps;
-    return result_;
+    return std::move(result_);
   }
 
  private:
   void start() {
+    if (!ahead_.empty()) {
+      const std::string& rows = first_ensemble(graph_)->inputs[0];
+      result_.pipeline = trace_preprocessing(graph_, ahead_, rows, budget_);
+      values_[rows] = {Value::Role::kRows, result_.pipeline->is_double};
+      return;
+    }
     if (graph_.inputs.size() != 1) {
-      fail(ErrorKind::kUnsupported, "graphs of {} inputs are not supported; use one matrix",
+      fail(ErrorKind::kUnsupported, "a graph of {} inputs must join them ahead of its trees",
            graph_.inputs.size());
     }
     const OnnxInput& input = graph_.inputs[0];
     const OnnxType type = input.type;
-    if (type != OnnxType::kFloat && type != OnnxType::kDouble && type != OnnxType::kInt32 &&
-        type != OnnxType::kInt64) {
-      fail(ErrorKind::kUnsupported,
-           "input of ONNX type {} is not supported; use float, double, int32 or int64",
-           static_cast<int64_t>(type));
-    }
+    require_input_type(input, false);
     result_.columns = input.columns;
     values_[input.name] = {Value::Role::kRows, type == OnnxType::kDouble, type == OnnxType::kFloat};
   }
@@ -188,28 +216,35 @@ class Tracer {
     } else if (node.op != "Identity") {
       understood = is_scores && compute(node, operand, result);
     }
-    if (!understood) {
-      fail(ErrorKind::kUnsupported,
-           "the ONNX operator {} is not supported as it is used on \"{:.60}\"; pack the model that "
-           "this one was converted from, or convert its trees alone",
-           node.op, node.inputs[operand]);
-    }
+    if (!understood) refuse_operator(node, node.inputs[operand]);
     return result;
   }
 
   const OnnxGraph& graph_;
+  const Nodes& ahead_;
+  Budget& budget_;
   std::map<std::string, Value> values_;
   OnnxSurroundings result_;
 };
 
 }  // namespace
 
-OnnxSurroundings trace_graph(const OnnxGraph& graph) {
-  refuse_unknown_operators(graph);
-  if (graph.nodes.size() > kMaxNodes) {
-    fail(ErrorKind::kUnsupported, "graphs of more than {} operators are not supported", kMaxNodes);
+OnnxSurroundings trace_graph(const OnnxGraph& graph, Budget& budget) {
+  const OnnxNode* ensemble = first_ensemble(graph);
+  const Nodes ahead = ensemble == nullptr || ensemble->inputs.empty()
+                          ? Nodes()
+                          : preprocessing_nodes(graph, *ensemble);
+  refuse_unknown_operators(graph, ahead);
+  for (const OnnxNode& node : graph.nodes) {
+    if (node.inputs.empty() || node.outputs.empty()) {
+      fail(ErrorKind::kBadModel, "a {} node has no input or no output", node.op);
+    }
   }
-  return Tracer(graph).trace();
+  if (graph.nodes.size() - ahead.size() > kMaxNodes) {
+    fail(ErrorKind::kUnsupported,
+         "graphs of more than {} operators, beside a pipeline's, are not supported", kMaxNodes);
+  }
+  return Tracer(graph, ahead, budget).trace();
 }
 
 }  // namespace deepwood
