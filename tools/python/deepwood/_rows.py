@@ -11,6 +11,8 @@ from . import _frames, _native
 from ._errors import BadRowsError
 from ._native import Rows
 
+_ON_CUDA = (2, 13)  # DLPack's numbers for device memory and managed memory
+
 
 def batches(rows: Any, names: Sequence[str]) -> Iterator[Rows]:
     """`names` are the model's column names, empty if it has none."""
@@ -29,6 +31,9 @@ def batches(rows: Any, names: Sequence[str]) -> Iterator[Rows]:
         schema = _native.arrow_schema(stream)
         while (batch := _native.arrow_next(stream)) is not None:
             yield Rows.arrow(schema, batch)
+    elif hasattr(rows, "__dlpack_device__") and rows.__dlpack_device__()[0] in _ON_CUDA:
+        # Stream 1 is the legacy default stream, which the library's own streams wait for.
+        yield Rows.on_device(rows.__dlpack__(stream=1))
     elif isinstance(rows, Mapping):
         yield _frames.from_columns(list(rows), list(rows.values()), names)
     else:

@@ -248,6 +248,7 @@ Rows* Rows::arrow(nb::handle schema, nb::handle array) {
 void bind_rows(nb::module_& module) {
   nb::class_<Rows>(module, "Rows")
       .def_static("matrix", Rows::matrix)
+      .def_static("on_device", Rows::on_device)
       .def_static("csr", Rows::csr)
       .def_static("table", Rows::table)
       .def_static("arrow", Rows::arrow)

@@ -15,6 +15,8 @@ std::optional<dw_matrix> view_matrix(PyArrayObject* array);
 class Rows {
  public:
   static Rows* matrix(nb::handle array);
+  // From the DLPack capsule of a matrix on a CUDA device.
+  static Rows* on_device(nb::handle capsule);
   static Rows* csr(nb::handle values, nb::handle indices, nb::handle row_starts, size_t columns);
   // Each column is (name, values, valid, dictionary), as _native.pyi describes.
   static Rows* table(size_t count, const nb::list& columns);
