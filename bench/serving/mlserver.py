@@ -19,7 +19,7 @@ from bench.serving.server import PATIENCE, send
 from bench.timing import progress
 from bench.workloads import Workload
 
-VERSION = "1.7.0"
+VERSION = "1.7.1"
 
 
 def _environment(config: Config) -> Path:
@@ -33,10 +33,12 @@ def prepare(config: Config) -> None:
     progress("installing MLServer")
     import xgboost
 
-    install = [str(folder / "bin/pip"), "install", "--quiet"]
+    install = [str(folder / "bin/pip"), "install", "--quiet", "--no-compile"]
     for command in (
         [sys.executable, "-m", "venv", str(folder)],
+        [*install, "--upgrade", "pip"],  # an old one cannot resolve MLServer's requirements
         [*install, f"mlserver=={VERSION}", f"xgboost-cpu=={xgboost.__version__}", "scikit-learn"],
+        [*install, "uvloop==0.21.0"],  # under later ones, its workers fail to start
         [*install, "--no-deps", f"mlserver-xgboost=={VERSION}"],  # which would bring in CUDA
     ):
         subprocess.run(command, stdout=sys.stderr, check=True)

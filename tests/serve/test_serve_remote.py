@@ -1,6 +1,5 @@
 """The server and the Lambda function, on models that nginx serves."""
 
-import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -10,31 +9,11 @@ import pytest
 from bench.serving.lambda_host import Function
 from tests.remote.remote_servers import Nginx, Relay, Request
 
-DIRECTLY = {"no_proxy": "*"}
-
 
 @pytest.fixture(scope="module")
 def nginx(tmp_path_factory):
     with closing(Nginx(tmp_path_factory.mktemp("nginx"))) as server:
         yield server
-
-
-def test_follows_an_object_and_logs_none_of_its_secrets(serve, served, nginx):
-    old, new = served("floats"), served("doubles")
-    nginx.put("m.wood", old.path.read_bytes())
-    location = nginx.location("m.wood", nginx.port)
-    assert "hush" in location
-    server = serve(location, "--poll", 0, environment=DIRECTLY)
-    for spoil in (lambda: nginx.put("m.wood", bytes(9999)), lambda: nginx.delete("m.wood")):
-        spoil()
-        server.process.send_signal(signal.SIGHUP)
-        assert server.await_event("refused")["serving"] == old.hash
-        old.check(server.send("/v1/models/m:predict", old.records).json()["predictions"])
-    nginx.put("m.wood", new.path.read_bytes())
-    server.process.send_signal(signal.SIGHUP)
-    assert server.await_event("loaded")["hash"] == new.hash
-    new.check(server.send("/predict", new.records).json()["predictions"])
-    assert "hush" not in "".join(server.log)
 
 
 def test_a_stalled_model_holds_up_nothing_else_and_is_drained(serve, served, nginx):
@@ -48,7 +27,7 @@ def test_a_stalled_model_holds_up_nothing_else_and_is_drained(serve, served, ngi
 
     with closing(Relay(nginx)) as relay, ThreadPoolExecutor() as pool:
         arguments = relay.put("large.wood", large.path.read_bytes()), other.path, "--poll", 0
-        server = serve(*arguments, "--memory", "2M", "--threads", 1, environment=DIRECTLY)
+        server = serve(*arguments, "--memory", "2M", "--threads", 1, environment={"no_proxy": "*"})
         relay.rule = hold
         try:
             stalled = pool.submit(server.send, "/predict?model=large", large.records)

@@ -37,7 +37,9 @@ std::string as_query_advice(std::string message) {
 size_t count_lines(std::string_view text) {
   size_t lines = 1;
   for (size_t i = 1; i < text.size(); ++i) {
-    lines += (text[i - 1] == '\n') | ((text[i - 1] == '\r') & (text[i] != '\n'));
+    const char last = text[i - 1];
+    const char next = text[i];
+    lines += (last == '\n') | ((last == '\r') & (next != '\n'));
   }
   return lines;
 }

@@ -27,13 +27,13 @@ class RecordTable {
     }
     call.exchange.memory.take(width_, sizeof(ColumnView));
     call.columns.resize(width_);
-    texts_ = call.allocate<TextSpan*>(width_);
+    texts_ = call.allocate<std::span<TextSpan>>(width_);
     for (size_t column = 0; column < width_; ++column) {
       if (takes_numbers(column)) {
         call.columns[column] = {{}, ValueType::kFloat64, numbers_.data() + column, stride};
       } else {
-        texts_[column] = call.allocate<TextSpan>(call.rows.count).data();
-        call.columns[column] = {{}, ValueType::kTextSpan, texts_[column], sizeof(TextSpan)};
+        texts_[column] = call.allocate<TextSpan>(call.rows.count);
+        call.columns[column] = {{}, ValueType::kTextSpan, texts_[column].data(), sizeof(TextSpan)};
       }
     }
     call.rows.data = Table{call.columns};
@@ -118,7 +118,7 @@ class RecordTable {
   size_t width_;
   bool as_array_;
   std::span<double> numbers_;
-  std::span<TextSpan*> texts_;  // by column
+  std::span<std::span<TextSpan>> texts_;  // by column
   // Of the latest record.
   std::vector<JsonValue> values_;
   std::vector<std::string_view> keys_;
