@@ -12,4 +12,4 @@ target_link_libraries(bench_generate PRIVATE deepwood_api)
 
 add_custom_target(bench)
 add_dependencies(bench bench_row_loops bench_plain_layouts bench_launch bench_mmap_latency
-  bench_wood_latency bench_generate deepwood_cli)
+  bench_wood_latency bench_generate deepwood_cli modules lambda_function)

@@ -1,6 +1,17 @@
 """Every suite, in the order in which they run."""
 
-from bench.suites import file_size, inputs, latency, layouts, races, scale, under_budget
+from bench.suites import (
+    file_size,
+    inputs,
+    lambda_function,
+    latency,
+    layouts,
+    races,
+    scale,
+    serve,
+    soak,
+    under_budget,
+)
 
 SUITES = {
     suite.name: suite
@@ -19,5 +30,8 @@ SUITES = {
         scale.SUITE,
         layouts.LAYOUTS,
         layouts.AUTO,
+        serve.SUITE,
+        soak.SUITE,
+        lambda_function.SUITE,
     )
 }
