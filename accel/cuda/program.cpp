@@ -1,10 +1,10 @@
 #include "accel/cuda/program.h"
 
 #include <algorithm>
-#include <chrono>
 #include <cstring>
 #include <utility>
 
+#include "accel/offload/stopwatch.h"
 #include "io/base/aligned_buffer.h"
 
 namespace deepwood::gpu {
@@ -164,10 +164,9 @@ class GpuLane final : public Lane {
     if (bytes == 0 || bytes > most_rank_bytes(program_.placement) || !program_.bus.sends_ranks())
       return false;
     reserve_transit(bytes);
-    const auto began = std::chrono::steady_clock::now();
+    Stopwatch watch;
     program_.trees->rank(batch.keys.keys, rows_, as<uint8_t>(transit_));
-    ranking_seconds_ =
-        std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count();
+    ranking_seconds_ = watch.lap();
     return true;
   }
 

@@ -13,10 +13,17 @@ namespace {
 constexpr int kOrdinal = 0;  // CUDA_VISIBLE_DEVICES says which card that is
 constexpr size_t kSharedWithoutAsking = size_t{48} << 10;
 
+std::string explain(cudaError_t status) {
+  return fmt::format("{}{}", cudaGetErrorString(status),
+                     status == cudaErrorInitializationError
+                         ? "; a forked child cannot use CUDA once its parent has"
+                         : "");
+}
+
 void check(cudaError_t status, std::string_view doing) {
   if (status == cudaSuccess) return;
   fail(status == cudaErrorMemoryAllocation ? ErrorKind::kBudget : ErrorKind::kIo,
-       "CUDA failed to {}: {}", doing, cudaGetErrorString(status));
+       "CUDA failed to {}: {}", doing, explain(status));
 }
 
 // Makes our card current, and then puts back the one that another library may have chosen.
@@ -176,9 +183,7 @@ class CudaGpu final : public Gpu {
            "the device cuda needs a driver for CUDA {}, but this is for {}", CUDART_VERSION / 1000,
            driver / 1000);
     }
-    fail(ErrorKind::kUnsupported, "the device cuda has no GPU to use: {}{}",
-         cudaGetErrorString(status),
-         status == cudaErrorInitializationError ? "; CUDA cannot be used after a fork" : "");
+    fail(ErrorKind::kUnsupported, "the device cuda has no GPU to use: {}", explain(status));
   }
 
   Facts facts_;

@@ -46,6 +46,10 @@ class Offload::Scheduler {
 
   void run(const Job& job, const Rows& rows, const OnCpu& on_cpu) {
     survey();
+    if (const Matrix* matrix = matrix_on_device(rows); matrix != nullptr && name_ != "cuda") {
+      return with_host_copies(context_, job, *matrix,
+                              [&](const Job& part, const Rows& copy) { run(part, copy, on_cpu); });
+    }
     Route route = Route::kDevice;
     const bool decides = !named_ && matrix_on_device(rows) == nullptr;
     if (decides) route = choose(job);
@@ -155,19 +159,30 @@ class Offload::Scheduler {
     if (!busy_) dropped = std::move(loaded_);
   }
 
-  // False if `auto` must do without.
-  bool load(const Job& job) {
-    if (loaded_) return true;
+  std::shared_ptr<OffloadedModel> place(const Job& job, const std::shared_ptr<OpenDevice>& device) {
     const Budget& budget = context_.budget;
     const size_t free =
         budget.limit() - budget.used() + context_.cache.held(BlockCache::Priority::kNormal);
+    const auto within = [&](size_t room, bool waits) {
+      return own_in_this_process(new OffloadedModel(store_, job, device, terms_, room, waits));
+    };
+    try {
+      return within(free / 4 * (named_ ? 3 : 2), false);
+    } catch (const DeviceFailure& failure) {
+      if (!named_ || failure.kind() != ErrorKind::kBudget) throw;
+      return within(budget.limit() / 4 * 3, true);  // other jobs may only have borrowed it
+    }
+  }
+
+  // False if `auto` must do without.
+  bool load(const Job& job) {
+    if (loaded_) return true;
     try {
       Stopwatch watch;
       DeviceWork work;
       auto device = blaming_device([&] { return context_.devices.open(name_); });
       work[Stage::kOpen] = watch.lap();
-      auto loaded = own_in_this_process(
-          new OffloadedModel(store_, job, device, terms_, free / 4 * (named_ ? 3 : 2)));
+      auto loaded = place(job, device);
       work[Stage::kLoad] = watch.lap();
       const std::lock_guard lock(mutex_);
       loaded_ = std::move(loaded);

@@ -15,7 +15,7 @@ const DeviceModule& device_module(const std::string& name) {
 Devices::Devices(const std::string& choice, size_t memory, const DeviceModule* driver)
     : named_(choice != "auto" && choice != "cpu"), memory_(memory), driver_(driver) {
   if (choice == "cpu") return;
-  if (named_ && driver_ == nullptr) driver_ = &device_module(choice);
+  if (named_ && driver_ == nullptr) device_module(choice);
   try {
     candidates_ = read_tuning(tuning_path());
   } catch (const Error& error) {

@@ -16,7 +16,7 @@ Reservation take_now(Budget& budget, size_t bytes, std::string_view what) {
 
 OffloadedModel::OffloadedModel(const CellStore& store, const Job& job,
                                std::shared_ptr<OpenDevice> device, const DeviceTerms& terms,
-                               size_t host_room)
+                               size_t host_room, bool waits)
     : store_(store), device_(std::move(device)) {
   Budget& on_device = device_->memory;
   const OffloadRoom room{host_room, on_device.limit() - on_device.used()};
@@ -26,8 +26,12 @@ OffloadedModel::OffloadedModel(const CellStore& store, const Job& job,
 
   Budget& budget = store.context.budget;
   device_memory_ = take_now(on_device, plan_.offer.device_memory, "device's memory");
-  host_memory_ = take_now(budget, plan_.host_memory, "memory budget");
-  const Reservation loading = take_now(budget, plan_.loading_memory, "memory budget");
+  const auto take = [&](size_t bytes) {
+    return waits ? budget.reserve(bytes, "scoring on a device")
+                 : take_now(budget, bytes, "memory budget");
+  };
+  host_memory_ = take(plan_.host_memory);
+  const Reservation loading = take(plan_.loading_memory);
   program_ = blaming_device([&] { return device_->device->load(plan_.placement(job.schema)); });
   add_trees(job);
   blaming_device([&] { program_->finish(); });

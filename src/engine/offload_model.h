@@ -1,30 +1,17 @@
 #pragma once
 
-#include <chrono>
-#include <exception>
 #include <memory>
 #include <optional>
 #include <utility>
 #include <vector>
 
+#include "accel/offload/stopwatch.h"
 #include "io/base/aligned_buffer.h"
 #include "src/engine/offload_devices.h"
 #include "src/engine/offload_finish.h"
 #include "src/engine/offload_plan.h"
 
 namespace deepwood {
-
-class Stopwatch {
- public:
-  // Since it was made, or last asked.
-  double lap() {
-    const auto before = std::exchange(start_, std::chrono::steady_clock::now());
-    return std::chrono::duration<double>(start_ - before).count();
-  }
-
- private:
-  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
-};
 
 // The device's fault, and not that of the rows, the file or the caller.
 class DeviceFailure : public Error {
@@ -55,10 +42,10 @@ class OffloadedModel {
     std::optional<Finisher> finisher;
   };
 
-  // Takes at most `host_room` of the context's budget. Throws DeviceFailure if the model does not
-  // fit there or on the device.
+  // Takes at most `host_room` of the context's budget, and if it `waits`, even from other holders.
+  // Throws DeviceFailure if the model does not fit there or on the device.
   OffloadedModel(const CellStore& store, const Job& job, std::shared_ptr<OpenDevice> device,
-                 const DeviceTerms& terms, size_t host_room);
+                 const DeviceTerms& terms, size_t host_room, bool waits);
 
   const OffloadPlan& plan() const { return plan_; }
   const Program& program() const { return *program_; }

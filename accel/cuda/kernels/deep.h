@@ -109,9 +109,8 @@ struct FindLeaves {
     if ((split.test & kSetTest) == 0) {
       return is_above(key, split.threshold, split.test) ? split.right : split.left;
     }
-    const void* set = array_at<uint32_t>(piece.image, piece.trees[tree].sets) + split.threshold;
-    const auto* aligned = static_cast<const std::byte*>(__builtin_assume_aligned(set, 4));
-    return is_member(key, aligned, split.test) ? split.right : split.left;
+    const std::byte* set = piece.image + piece.trees[tree].sets + 4 * size_t(split.threshold);
+    return is_member(key, set, split.test) ? split.right : split.left;
   }
 };
 
