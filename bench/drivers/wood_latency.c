@@ -24,14 +24,14 @@ int main(int argc, char** argv) {
 
   float row[kMaxColumns];
   while (fread(row, sizeof *row, columns, stdin) == columns) {
-    double answer;
+    double answers[64]; /* of which it prints the first */
     const double start = now();
-    check(dw_predict_row_float(model, row, columns, DW_OUTPUT_SCORE, &answer, 1));
+    check(dw_predict_row_float(model, row, columns, DW_OUTPUT_SCORE, answers, 64));
     const double seconds = now() - start;
     char stats[4096];
     size_t length;
     check(dw_model_stats_json(model, stats, sizeof stats, &length));
-    printf("{\"answer\": %.17g, \"seconds\": %.9f, \"stats\": %s}\n", answer, seconds, stats);
+    printf("{\"answer\": %.17g, \"seconds\": %.9f, \"stats\": %s}\n", answers[0], seconds, stats);
   }
   dw_model_free(model);
   dw_context_free(context);
