@@ -28,6 +28,8 @@ endif()
 if(DEEPWOOD_SANITIZE)
   add_compile_options(-fsanitize=${DEEPWOOD_SANITIZE} -fno-sanitize-recover=all)
   add_link_options(-fsanitize=${DEEPWOOD_SANITIZE})
+  # A C program that links the library needs the sanitizers' C++ runtime.
+  add_link_options($<$<LINK_LANG_AND_ID:C,Clang>:--driver-mode=g++>)
 endif()
 
 find_package(Threads REQUIRED)

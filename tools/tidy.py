@@ -8,6 +8,8 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+# The build's options may be GCC's.
+_TIDY = ["clang-tidy", "--config-file=.clang-tidy", "--extra-arg=-Wno-unknown-warning-option"]
 _INCLUDED = re.compile(r'^#include "(/.+)"', re.MULTILINE)
 _USING = re.compile(r"^\s*using \w*(::\w+)+;", re.MULTILINE)
 
@@ -39,7 +41,7 @@ def _jobs(build: Path, sources: set[Path]) -> list[list[str]]:
 
 
 def _passes(job: list[str]) -> bool:
-    command = ["clang-tidy", "--quiet", "--config-file=.clang-tidy", *job]
+    command = [*_TIDY, *job]
     done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     if done.returncode:
         print(" ".join(command), done.stdout, sep="\n", flush=True)

@@ -36,7 +36,8 @@ def test_program_is_small_and_needs_only_the_runtimes():
 
 @pytest.mark.parametrize("source", MODELS, ids=lambda path: path.name)
 def test_margins_have_the_hosts_bits(cli, source):
-    model = cli.pack(source)
+    layout = "trex" if source.stem == "deep" else "auto"
+    model = cli.pack(source, "--layout", layout, "--block-size", 512)
     columns = json.loads(on_arm("inspect", model, "--json").stdout)["columns"]
     random = np.random.default_rng(1)
     values = random.normal(2, 3, (3000, len(columns))).round(1)

@@ -17,9 +17,10 @@ namespace {
 constexpr size_t kRoomy = size_t{64} << 20;
 
 struct Packed {
-  Packed(uint64_t seed, uint32_t trees, uint32_t leaves, uint32_t block_size, bool compress = false)
+  Packed(uint64_t seed, uint32_t trees, uint32_t leaves, uint32_t block_size,
+         Layout layout = Layout::kBlockset, bool compress = false)
       : forest(seed, trees, leaves) {
-    forest.pack(path, block_size, compress);
+    forest.pack(path, block_size, layout, compress);
     bytes = read_file(path);
     summary = Model(context_of(kRoomy), path).summary();
   }
@@ -38,6 +39,11 @@ struct Packed {
 // Larger than its least budget, with several levels of cells.
 const Packed& deep() {
   static const Packed packed(1, 10, 4096, 512);
+  return packed;
+}
+
+const Packed& deep_trex() {
+  static const Packed packed(1, 10, 4096, 512, Layout::kTrex);
   return packed;
 }
 
@@ -76,13 +82,13 @@ void fail_allocations(const std::function<void()>& call, const std::function<voi
   EXPECT_GT(point, 10);
 }
 
-enum class Room : uint8_t { kLeast, kCanopy, kEverything };
+enum class Room : uint8_t { kLeast, kCanopy, kTrexCanopy, kEverything };
 
 class EachBudget : public ::testing::TestWithParam<Room> {
  protected:
   std::shared_ptr<Context> context(size_t threads = 1) const {
     if (GetParam() == Room::kLeast) return context_of(packed.summary.least_memory, threads);
-    const size_t memory = GetParam() == Room::kCanopy ? packed.summary.canopy_memory : kRoomy;
+    const size_t memory = GetParam() == Room::kEverything ? kRoomy : packed.summary.canopy_memory;
     return context_of(memory, threads, IoMode::kAuto);
   }
 
@@ -92,14 +98,15 @@ class EachBudget : public ::testing::TestWithParam<Room> {
     }
   }
 
-  const Packed& packed = deep();
+  const Packed& packed = GetParam() == Room::kTrexCanopy ? deep_trex() : deep();
   const KnownForest& forest = packed.forest;
   Faults faults;
   Folder folder;
 };
 
 INSTANTIATE_TEST_SUITE_P(, EachBudget,
-                         ::testing::Values(Room::kLeast, Room::kCanopy, Room::kEverything));
+                         ::testing::Values(Room::kLeast, Room::kCanopy, Room::kTrexCanopy,
+                                           Room::kEverything));
 
 TEST_P(EachBudget, ShortAndInterruptedReads) {
   const Setting without_rings("DEEPWOOD_IO_URING", "0");
@@ -254,14 +261,17 @@ TEST_F(Packing, FullDiskLeavesTheOldFile) {
 }
 
 TEST_F(Packing, FailedAllocationLeavesTheOldFile) {
-  const Packed& packed = shallow();
-  bool finished = false;
-  fail_allocations(
-      [&] {
-        packed.forest.pack(path);
-        finished = true;
-      },
-      [&] { expect_only(finished ? packed.bytes : "old"); });
+  for (const Layout layout : {Layout::kBlockset, Layout::kTrex}) {
+    const Packed packed(2, 4, 200, 512, layout);
+    folder.write("m.wood", "old");
+    bool finished = false;
+    fail_allocations(
+        [&] {
+          packed.forest.pack(path, 512, layout);
+          finished = true;
+        },
+        [&] { expect_only(finished ? packed.bytes : "old"); });
+  }
 }
 
 // As disks, networks and people spoil files.
@@ -286,14 +296,15 @@ std::string corrupt(std::string bytes, const std::string& other, std::mt19937& r
 }
 
 TEST(Corruption, TenThousandGiveNoWrongNumberAndNonePassesVerification) {
-  const std::array<Packed, 3> files = {Packed(4, 3, 256, 512), Packed(5, 3, 256, 512, true),
-                                       Packed(6, 3, 256, 512)};
+  const std::array<Packed, 4> files = {
+      Packed(4, 3, 256, 512), Packed(5, 3, 256, 512, Layout::kBlockset, true),
+      Packed(7, 3, 256, 512, Layout::kTrex), Packed(6, 3, 256, 512)};
   const auto shared = context_of(kRoomy);
   std::mt19937 random(1);
   size_t refusals = 0;
   for (size_t trial = 0; trial < 10000 && !HasFailure();) {
-    const Packed& packed = files[trial % 2];
-    const std::string bytes = corrupt(packed.bytes, files[2].bytes, random);
+    const Packed& packed = files[trial % 3];
+    const std::string bytes = corrupt(packed.bytes, files[3].bytes, random);
     if (bytes == packed.bytes) continue;
     SCOPED_TRACE(++trial);
     std::optional<Model> model;

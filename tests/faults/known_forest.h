@@ -22,10 +22,12 @@ class KnownForest {
                 .shape = TreeShape::kIrregular,
                 .numeric_columns = 24}) {}
 
-  void pack(const std::string& path, uint32_t block_size = 4096, bool compress = false) const {
+  void pack(const std::string& path, uint32_t block_size = 4096, Layout layout = Layout::kBlockset,
+            bool compress = false) const {
     PackOptions options;
     options.memory = size_t{64} << 20;
     options.block_size = block_size;
+    options.layout = layout;
     options.compress = compress;
     test::pack(model_, path, options);
   }

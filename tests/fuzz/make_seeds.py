@@ -11,7 +11,7 @@ import pandas as pd
 import skl2onnx
 import treelite
 import xgboost
-from sklearn.ensemble import IsolationForest, RandomForestClassifier
+from sklearn.ensemble import ExtraTreesRegressor, IsolationForest, RandomForestClassifier
 
 SEEDS = Path(__file__).parent / "seeds"
 COUNT = 120
@@ -63,7 +63,9 @@ def write_exchange_formats(folder: Path) -> None:
     forest = RandomForestClassifier(2, max_depth=3, random_state=1).fit(numbers, label)
     (folder / "forest.onnx").write_bytes(skl2onnx.to_onnx(forest, numbers).SerializeToString())
     isolation = IsolationForest(n_estimators=2, max_samples=8, random_state=1).fit(numbers)
-    for name, model in [("forest", forest), ("isolation", isolation)]:
+    # Its trees need several cells of 512 bytes.
+    deep = ExtraTreesRegressor(2, random_state=1).fit(numbers, value + np.arange(COUNT) / 1000)
+    for name, model in [("forest", forest), ("isolation", isolation), ("deep", deep)]:
         treelite.sklearn.import_model(model).serialize(folder / f"{name}.treelite")
 
 
