@@ -6,7 +6,7 @@ set(folders io/base io index layout/model layout/format layout/read accel accel/
 list(TRANSFORM folders REPLACE ".+" "${root}/\\0/*.cpp")
 file(GLOB sources CONFIGURE_DEPENDS ${folders})
 list(FILTER sources EXCLUDE REGEX
-  "/src/api/(pack|packer_api|builder_api|description|sample|tree_stream)\\.cpp$")
+  "/src/api/(pack|packer_api|builder_api|composition|description|sample|tree_stream)\\.cpp$")
 # omitted.cpp stands in for these.
 list(FILTER sources EXCLUDE REGEX "/(module|ring_pool|compression|inflater)\\.cpp$")
 
