@@ -22,22 +22,22 @@ class Forest(NamedTuple):
         np.testing.assert_array_equal(model.predict(self.rows[rows]), self.answers[rows])
 
 
-def _forest(seed, folder):
+def _forest(seed, folder, layout):
     random = np.random.default_rng(seed)
     rows = random.random((6000, 4), dtype=np.float32)
     fitted = RandomForestRegressor(12, random_state=seed).fit(rows, random.random(len(rows)))
-    deepwood.pack(fitted, folder / "m.wood", layout="blockset")
+    deepwood.pack(fitted, folder / "m.wood", layout=layout)
     return Forest((folder / "m.wood").read_bytes(), rows[:500], fitted.predict(rows[:500]))
 
 
 @pytest.fixture(scope="session")
 def forest(tmp_path_factory):
-    return _forest(0, tmp_path_factory.mktemp("forest"))
+    return _forest(0, tmp_path_factory.mktemp("forest"), "blockset")
 
 
 @pytest.fixture(scope="session")
 def other_forest(tmp_path_factory):
-    return _forest(1, tmp_path_factory.mktemp("forest"))
+    return _forest(1, tmp_path_factory.mktemp("forest"), "trex")
 
 
 def _isolate(patch):
@@ -67,6 +67,7 @@ def _environment(monkeypatch, moto):
     monkeypatch.setenv("AWS_ACCESS_KEY_ID", KEY_ID)
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", SECRET)
     monkeypatch.setenv("AWS_SESSION_TOKEN", TOKEN)
+    monkeypatch.setenv("DEEPWOOD_HTTP_TIMEOUT", "100")
 
 
 @pytest.fixture(scope="session")

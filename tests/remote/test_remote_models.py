@@ -3,6 +3,7 @@
 import multiprocessing
 import pickle
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -29,6 +30,22 @@ def test_python_opens_and_pickles_a_url(relay, forest):
     assert model.stats()["io"] in ("http", "s3")
     assert "hush" not in repr(model)
     forest.check(pickle.loads(pickle.dumps(model)))
+
+
+@pytest.mark.parametrize("memory", ["1M", "64M"])
+def test_both_layouts_answer_from_afar(web, forest, other_forest, memory):
+    """Above a millisecond, the engine reads in larger rounds."""
+
+    def rule(request):
+        time.sleep(0.002)
+        request.forward()
+
+    web.rule = rule
+    for one in forest, other_forest:
+        model = deepwood.open(web.put("m.wood", one.data), memory=memory)
+        one.check(model, slice(1))
+        one.check(model)
+        model.verify()
 
 
 def test_requests_overlap_up_to_the_limit(web, forest, monkeypatch):
@@ -69,7 +86,6 @@ def test_children_and_threads_share_a_model(nginx, forest, monkeypatch):
     nginx.put("m.wood", forest.data)
     monkeypatch.setenv("CURL_CA_BUNDLE", str(nginx.certificate))
     monkeypatch.setenv("DEEPWOOD_HTTP_ATTEMPTS", "1")
-    monkeypatch.setenv("DEEPWOOD_HTTP_TIMEOUT", "100")
     model = deepwood.open(f"https://127.0.0.1:{nginx.tls_port}/m.wood", memory="512K")
     done = threading.Event()
 
