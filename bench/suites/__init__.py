@@ -7,6 +7,7 @@ from bench.suites import (
     latency,
     layouts,
     races,
+    remote,
     scale,
     serve,
     soak,
@@ -33,5 +34,6 @@ SUITES = {
         serve.SUITE,
         soak.SUITE,
         lambda_function.SUITE,
+        remote.SUITE,
     )
 }
