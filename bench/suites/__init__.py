@@ -1,6 +1,7 @@
 """Every suite, in the order in which they run."""
 
 from bench.suites import (
+    embedded,
     file_size,
     inputs,
     lambda_function,
@@ -35,5 +36,6 @@ SUITES = {
         soak.SUITE,
         lambda_function.SUITE,
         remote.SUITE,
+        embedded.SUITE,
     )
 }
