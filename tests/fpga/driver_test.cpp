@@ -165,8 +165,9 @@ TEST(Pieces, KeepToTheirLimitAndTheirForecast) {
         ASSERT_LE(piece.exits.size(), limit + 1);
         nodes += piece.nodes.size();
       }
-      ASSERT_LE(nodes, fpga::most_nodes(tree.leaf_count() - 1, tree.sets.size()));
-      ASSERT_LE(pieces.size(), fpga::most_pieces(nodes, limit) + tree.sets.size());
+      const size_t most = fpga::most_nodes(tree.leaf_count() - 1, tree.sets.size());
+      ASSERT_LE(nodes, most);
+      ASSERT_LE(pieces.size(), fpga::most_pieces(most, limit));
     }
   }
 }

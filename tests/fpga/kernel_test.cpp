@@ -12,9 +12,6 @@
 namespace deepwood::fpga {
 namespace {
 
-using ::testing::HasSubstr;
-using ::testing::ThrowsMessage;
-
 constexpr uint32_t kIdle = 1U << map::CONTROL_IDLE;
 constexpr uint32_t kDone = 1U << map::CONTROL_DONE | 1U << map::CONTROL_READY;
 
@@ -68,8 +65,9 @@ TEST(Faults, BusErrorsAreReportedAndTheKernelGoesOn) {
   Workspace few_leaves = processor.make_workspace(kRows * kWordBytes, 1);
   for (Workspace* too_small : {&few_keys, &few_leaves}) {
     processor.start(load, kRows, *too_small);
-    EXPECT_THAT([&] { processor.wait(*too_small); },
-                ThrowsMessage<Error>(HasSubstr("answered the kernel with an error")));
+    EXPECT_THAT(
+        [&] { processor.wait(*too_small); },
+        ::testing::ThrowsMessage<Error>(::testing::HasSubstr("answered the kernel with an error")));
   }
   processor.start(load, kRows, whole);
   processor.wait(whole);

@@ -16,6 +16,7 @@ struct Condition {
   bool least_goes_right = false;  // minus infinity
   std::vector<int64_t> cuts;      // keys of the port's type, ascending: the side changes at each
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 takes the implied 0 for a pointer
   auto operator<=>(const Condition&) const = default;
 };
 

@@ -1,7 +1,6 @@
 #include "accel/fpga/host/program.h"
 
 #include <array>
-#include <chrono>
 #include <cstring>
 #include <optional>
 #include <random>
@@ -10,6 +9,7 @@
 #include "accel/fpga/host/features.h"
 #include "accel/fpga/host/passes.h"
 #include "accel/fpga/host/pieces.h"
+#include "accel/offload/stopwatch.h"
 
 namespace deepwood::fpga {
 namespace {
@@ -61,17 +61,6 @@ class FpgaProgram final : public Program {
   const Schema& schema_;
   std::vector<Tree> trees_;  // until all the marks are known
   std::vector<std::unique_ptr<Buffer>> buffers_;
-};
-
-class Stopwatch {
- public:
-  double lap() {
-    const auto before = std::exchange(start_, std::chrono::steady_clock::now());
-    return std::chrono::duration<double>(start_ - before).count();
-  }
-
- private:
-  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };
 
 constexpr size_t kSide = 8;

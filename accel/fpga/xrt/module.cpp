@@ -91,9 +91,11 @@ class XrtTransport final : public Transport {
     if (!described) fail(kKind, "{} has no kernel named {}", path, kKernelName);
     for (const xrt::xclbin::arg& argument : described.get_args()) {
       indices_[argument.get_offset()] = static_cast<int>(argument.get_index());
-      // A buffer lies in one bank, and the first pointer's is as large as any other's.
+      // XRT lists a group of banks beside its members. Both masters are taken to reach as much.
       if (argument.get_offset() != map::READ_NODES) continue;
-      for (const auto& bank : argument.get_mems()) memory_ += bank.get_size_kb() << 10;
+      for (const auto& bank : argument.get_mems()) {
+        memory_ = std::max<size_t>(memory_, bank.get_size_kb() << 10);
+      }
     }
     device_ = attempt(kKind, "open " + name_, [&] { return xrt::device(card); });
     kernel_ = attempt(kKind, fmt::format("load {} into {}", path, name_), [&] {
