@@ -14,6 +14,8 @@ constexpr size_t kGroupWalks = size_t{1} << 14;
 // Walks in a run along the curve; more would miss the processor's cache.
 constexpr size_t kRunWalks = size_t{1} << 18;
 constexpr size_t kMaxStaging = size_t{2} << 20;
+// A distant source fills the staging only once in each round trip.
+constexpr size_t kMaxDistantStaging = size_t{16} << 20;
 
 size_t divide_up(size_t a, size_t b) { return (a + b - 1) / b; }
 
@@ -30,8 +32,10 @@ size_t largest(size_t most, const std::function<bool(size_t)>& fits) {
 
 // Whether rows that are close on the curve save more reads by sharing them than it costs to visit
 // a cell once for each run that reaches it, instead of once.
-bool gains_from_curve(const Totals& totals, size_t rows, size_t spare) {
-  const bool is_cached = 2 * totals.cell_bytes <= spare;
+bool gains_from_curve(const WoodFile& file, size_t rows, size_t spare) {
+  const Totals& totals = file.totals();
+  // A distant file is read through its gaps, so each group of trees would fetch most of it.
+  const bool is_cached = 2 * totals.cell_bytes <= spare && !file.is_distant();
   const bool is_one_group =
       rows * totals.trees <= kGroupWalks && rows * totals.trees * 256 <= spare;
   return totals.layout == Layout::kTrex && rows > 1 && !is_cached && !is_one_group &&
@@ -77,7 +81,7 @@ class StoredPlanner {
 
   void choose_way() {
     const bool by_index = store_.locators.prefers_index(job_.rows);
-    if (!by_index && !gains_from_curve(file_.totals(), rows_, spare_)) return;
+    if (!by_index && !gains_from_curve(file_, rows_, spare_)) return;
     const Locator locator = by_index ? Locator::kIndex : Locator::kCanopy;
     if (2 * (memory() + CurveRun::memory_size(file_, 1, locator)) > spare_) return;
     plan_.index = store_.locators.index();
@@ -96,8 +100,9 @@ class StoredPlanner {
     const size_t pieces =
         plan_.index ? divide_up(rows_, size_.rows) : divide_up(trees_, size_.trees);
     plan_.workers = std::min(store_.context.threads.size(), pieces);
-    size_.staging = std::max(least_staging_,
-                             std::min(size_.rows * size_.trees * 2 * least_staging_, kMaxStaging));
+    const size_t most = file_.is_distant() ? kMaxDistantStaging : kMaxStaging;
+    size_.staging =
+        std::max(least_staging_, std::min(size_.rows * size_.trees * 2 * least_staging_, most));
   }
 
   void shrink_to(size_t room, size_t least) {
