@@ -71,8 +71,8 @@ std::span<const uint32_t> Simulation::reached_by(size_t row) const {
   return std::span(reached_).subspan(row * survey_.sketches().size(), survey_.sketches().size());
 }
 
-Simulation::Cutting Simulation::cut(size_t size) const {
-  const auto limit = static_cast<float>(std::max(size, survey_.grain()));
+Simulation::Cutting Simulation::cut(size_t size, size_t grain) const {
+  const auto limit = static_cast<float>(std::max(size, grain));
   Cutting cutting;
   cutting.size = size;
   cutting.shrink = limit / static_cast<double>(size);
@@ -150,6 +150,22 @@ RowCost Simulation::trex(const Cutting& cutting, const Curve& curve, Workload wo
   return cost(cutting, extents,
               order_by(spots_.size(), [&](uint32_t row) { return curve.number(spots_[row]); }),
               run);
+}
+
+// With a few features, cells lie alike at every scale. With many they scatter as they get finer, so
+// the trend over the last two halvings is carried on.
+RowCost Simulation::real_trex(size_t size, const Curve& curve, Workload workload) const {
+  const Cutting finest = cut(size);
+  RowCost cost = trex(finest, curve, workload);
+  if (finest.shrink == 1) return cost;
+  const double before = trex(cut(size, 4 * survey_.grain()), curve, workload).reads;
+  const double growth = std::pow(cost.reads / std::max(before, 1e-9), std::log2(finest.shrink) / 2);
+  const double more =
+      std::max(0.0, std::min<double>(cost.reads * growth, survey_.trees()) - cost.reads);
+  cost.reads += more;
+  cost.bytes += more * kReadAlignment;
+  cost.seconds += more * (kFlashCost.per_read + kReadAlignment / kFlashCost.bandwidth);
+  return cost;
 }
 
 RowCost Simulation::cost(const Cutting& cutting, std::span<const Extent> extents,

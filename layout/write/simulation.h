@@ -42,14 +42,17 @@ class Simulation {
   // the simulation.
   Simulation(const Survey& survey, const Space& space, const Crowd& crowd, const Crowd& trials);
 
-  Cutting cut(size_t size) const;
+  Cutting cut(size_t size) const { return cut(size, survey_.grain()); }
   // How far rows lie from the centres of their cells, on each axis.
   std::array<double, kMaxCurveAxes> spreads(const Cutting& cutting) const;
 
   RowCost blockset(const Cutting& cutting, Workload workload) const;
   RowCost trex(const Cutting& cutting, const Curve& curve, Workload workload) const;
+  // The same, allowing for how the reads grow from the sketches' cells to the real ones.
+  RowCost real_trex(size_t size, const Curve& curve, Workload workload) const;
 
  private:
+  Cutting cut(size_t size, size_t grain) const;
   struct Extent {
     uint64_t begin;
     uint64_t end;

@@ -137,19 +137,19 @@ TrexPlan plan_trex(const Survey& survey, const Schema& schema, const WriteOption
          search.consider(simulation.cut(2 * search.size), Curve(search.curve))) {
   }
 
+  const RowCost trex = simulation.real_trex(search.size, search.curve, workload);
   plan.reads_per_row =
       workload == Workload::kLatency
-          ? search.cost.reads
-          : simulation.trex(simulation.cut(search.size), search.curve, Workload::kLatency).reads;
+          ? trex.reads
+          : simulation.real_trex(search.size, search.curve, Workload::kLatency).reads;
   plan.space = along(search.curve, space);
   plan.comparison = {
-      workload, !options.sample.empty(), blockset, search.cost, static_cast<uint32_t>(search.size),
-      {}};
+      workload, !options.sample.empty(), blockset, trex, static_cast<uint32_t>(search.size), {}};
   for (const auto& stretch : search.curve.stretches) {
     plan.comparison.curve.push_back(space.axes[stretch.axis].slot);
   }
-  plan.wins = survey.bytes() >= kLeastBytesForTrex &&
-              search.cost.seconds < kMostCostForTrex * blockset.seconds;
+  plan.wins =
+      survey.bytes() >= kLeastBytesForTrex && trex.seconds < kMostCostForTrex * blockset.seconds;
   return plan;
 }
 

@@ -1,6 +1,7 @@
 #include "src/engine/stored_plan.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "src/engine/curve_run.h"
 
@@ -30,16 +31,25 @@ size_t largest(size_t most, const std::function<bool(size_t)>& fits) {
   return low;
 }
 
-// Whether rows that are close on the curve save more reads by sharing them than it costs to visit
-// a cell once for each run that reaches it, instead of once.
+// Whether runs along the curve, which read a cell once for each run that reaches it, cost less than
+// taking all rows through a few trees at a time, which reads each cell once but on its own.
 bool gains_from_curve(const WoodFile& file, size_t rows, size_t spare) {
   const Totals& totals = file.totals();
+  const size_t walks = rows * totals.trees;
+  const bool is_one_group = walks <= kGroupWalks && walks * 256 <= spare;
+  if (totals.layout != Layout::kTrex || rows == 1 || walks == 0 || is_one_group) return false;
   // A distant file is read through its gaps, so each group of trees would fetch most of it.
-  const bool is_cached = 2 * totals.cell_bytes <= spare && !file.is_distant();
-  const bool is_one_group =
-      rows * totals.trees <= kGroupWalks && rows * totals.trees * 256 <= spare;
-  return totals.layout == Layout::kTrex && rows > 1 && !is_cached && !is_one_group &&
-         (4 * totals.reads_per_row < totals.trees || rows * totals.trees < totals.cells);
+  if (file.is_distant()) return true;
+  if (2 * totals.cell_bytes <= spare) return false;
+
+  constexpr double kMergedRead = 24 << 10;
+  const ReadCost cost = file.source().cost();
+  const auto run = static_cast<double>(
+      std::clamp<size_t>(std::min(spare / 1024, kRunWalks) / totals.trees, 1, rows));
+  // A run's reads grow about as the square root of its rows.
+  const double reads = static_cast<double>(rows) / std::sqrt(run) * totals.reads_per_row;
+  return reads * (cost.per_read + kMergedRead / cost.bandwidth) <
+         static_cast<double>(std::min<size_t>(walks, totals.cells)) * cost.per_read;
 }
 
 class StoredPlanner {

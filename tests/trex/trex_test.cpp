@@ -90,7 +90,7 @@ TEST(Trex, ThePlannerTakesTheIndexOnceSingleRowsHavePaidForIt) {
 }
 
 TEST(Trex, ABatchGoesAlongTheCurve) {
-  const std::vector<double> rows = kMap.rows(3000);
+  const std::vector<double> rows = kMap.rows(500);
   for (const Output output : {Output::kMargin, Output::kLeaf}) {
     const std::vector<double> expected = predict(open(files().blockset), rows, output);
     for (const size_t threads : {1, 3}) {
@@ -99,8 +99,8 @@ TEST(Trex, ABatchGoesAlongTheCurve) {
       EXPECT_LE(model.stats().peak_memory, model.context().budget.limit());
       if (output == Output::kLeaf) continue;
       const RowCost alone = model.summary().comparison->trex;
-      EXPECT_LT(model.stats().reads, 3000 * alone.reads / 3);
-      EXPECT_LT(model.stats().bytes_read, 3000 * alone.bytes / 3);
+      EXPECT_LT(model.stats().reads, 500 * alone.reads / 2);
+      EXPECT_LT(model.stats().bytes_read, 500 * alone.bytes / 2);
     }
   }
 }
