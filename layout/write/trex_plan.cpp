@@ -10,10 +10,10 @@
 namespace deepwood {
 namespace {
 
-// Any workable budget holds a smaller model whole.
-constexpr uint64_t kLeastBytesForTrex = 1 << 20;
-// Its file is larger, and slower to pack and to load whole, so T-REX must be clearly cheaper.
-constexpr double kMostCostForTrex = 0.9;
+// A budget of 1 MiB keeps a smaller model whole, in either layout.
+constexpr uint64_t kLeastBytesForTrex = 600 << 10;
+// Its file is larger, and slower to pack and to sweep, so T-REX must be clearly cheaper.
+constexpr double kMostCostForTrex = 0.85;
 
 size_t crowd_size(const Survey& survey) {
   const size_t trees = std::max<size_t>(survey.sketches().size(), 1);

@@ -14,6 +14,7 @@ constexpr size_t kMaxChunkRows = size_t{1} << 20;
 constexpr size_t kGroupWalks = size_t{1} << 14;
 // Walks in a run along the curve; more would miss the processor's cache.
 constexpr size_t kRunWalks = size_t{1} << 18;
+constexpr size_t kFewRows = 256;
 constexpr size_t kMaxStaging = size_t{2} << 20;
 // A distant source fills the staging only once in each round trip.
 constexpr size_t kMaxDistantStaging = size_t{16} << 20;
@@ -67,10 +68,7 @@ class StoredPlanner {
     choose_way();
     const size_t least = memory();
     ask_for_all();
-    // Room for the canopy comes first, since without it every row pays for several rounds of reads.
-    const size_t index = plan_.locator == Locator::kIndex ? file_.totals().index_bytes : 0;
-    const size_t canopy = std::min(store_.canopy_memory() + index, spare_ / 4 * 3);
-    const size_t most = std::max(least, std::min(memory(), spare_ - canopy));
+    const size_t most = std::max(least, std::min(memory(), spare_ - cache_room()));
     budget_.reclaim(most, BlockCache::kNormalRank + 1);
     plan_.memory = budget_.reserve_working(least, most, "scoring from the file");
     if (memory() > plan_.memory.size()) shrink_to(plan_.memory.size(), least);
@@ -87,6 +85,18 @@ class StoredPlanner {
     if (plan_.index) worker += CurveRun::memory_size(file_, size_.rows, plan_.locator);
     return Chunk::memory_size(job_, plan_.chunk_rows, false) +
            (plan_.index ? plan_.chunk_rows * sizeof(CurvePlace) : 0) + plan_.workers * worker;
+  }
+
+  // Room for the canopy comes first, since without it every row pays for several rounds of reads.
+  // A few rows also leave room for all other cells, if that is enough to end their reads.
+  size_t cache_room() const {
+    const Totals& totals = file_.totals();
+    const size_t most = spare_ / 4 * 3;
+    const size_t index = plan_.locator == Locator::kIndex ? totals.index_bytes : 0;
+    const size_t canopy = store_.canopy_memory() + index;
+    const size_t all =
+        canopy + BlockCache::footprint(totals.cells, totals.cell_bytes, totals.cell_size);
+    return rows_ < kFewRows && totals.compressed == 0 && all <= most ? all : std::min(canopy, most);
   }
 
   void choose_way() {
@@ -121,9 +131,9 @@ class StoredPlanner {
     plan_.chunk_rows = 1;
     plan_.workers = std::clamp<size_t>(room / (8 * least), 1, plan_.workers);
     // A few rows need many reads in flight; a sweep needs its rows more.
-    const size_t eighths = rows_ < 256 && !(plan_.index && wanted.rows > 1) ? 6
-                           : plan_.index                                    ? 2
-                                                                            : 1;
+    const size_t eighths = rows_ < kFewRows && !(plan_.index && wanted.rows > 1) ? 6
+                           : plan_.index                                         ? 2
+                                                                                 : 1;
     size_.staging =
         std::min(wanted.staging, least_staging_ + (room - memory()) / plan_.workers * eighths / 8);
 

@@ -216,7 +216,7 @@ TEST(Trex, AutoLeavesBlocksetForBatchesAndSmallModels) {
   for (const char* name : {"batch.wood", "small.wood"}) {
     const Summary summary = open(folder / name).summary();
     EXPECT_EQ(summary.layout, "blockset");
-    EXPECT_GT(summary.comparison.value().trex.seconds, 0.9 * summary.comparison->blockset.seconds);
+    EXPECT_GT(summary.comparison.value().trex.seconds, 0.85 * summary.comparison->blockset.seconds);
   }
   EXPECT_FALSE(open(files().blockset).summary().comparison);
 }
