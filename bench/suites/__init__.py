@@ -3,6 +3,7 @@
 from bench.suites import (
     embedded,
     file_size,
+    fpga,
     inputs,
     lambda_function,
     latency,
@@ -37,5 +38,6 @@ SUITES = {
         lambda_function.SUITE,
         remote.SUITE,
         embedded.SUITE,
+        fpga.SUITE,
     )
 }
