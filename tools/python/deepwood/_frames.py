@@ -52,9 +52,14 @@ def from_columns(labels: Sequence[Any], columns: Sequence[Any], names: Sequence[
 
 def from_pandas(frame: Any, names: Sequence[str]) -> Iterator[Rows]:
     # Making a Series of each column, as the public ways do, costs as much as scoring 200 rows.
-    columns = _select(frame.columns.tolist(), list(frame._iter_column_arrays()), names)
+    labels, arrays = frame.columns.tolist(), _column_arrays(frame)
+    columns = (
+        list(zip(labels, arrays, strict=True))
+        if labels == names
+        else _select(labels, arrays, names)
+    )
     count = len(frame)
-    sparse = sum(hasattr(array, "sp_index") for _, array in columns)
+    sparse = [type(array).__name__ for _, array in columns].count("SparseArray")
     if sparse == 0:
         yield _table(count, columns)
         return
@@ -62,6 +67,15 @@ def from_pandas(frame: Any, names: Sequence[str]) -> Iterator[Rows]:
     for first in range(0, count, step):
         part = [(name, array[first : first + step]) for name, array in columns]
         yield _table(min(step, count - first), part)
+
+
+def _column_arrays(frame: Any) -> list[Any]:
+    arrays: list[Any] = [None] * len(frame.columns)
+    for block in frame._mgr.blocks:
+        values = block.values
+        for row, position in enumerate(block.mgr_locs.as_array.tolist()):
+            arrays[position] = values if values.ndim == 1 else values[row]
+    return arrays
 
 
 def _select(
@@ -94,12 +108,11 @@ def _view(array: Any) -> tuple[Any, Array | None, Any]:
     """A column's values, validity bits and dictionary."""
     if isinstance(array, np.ndarray):
         return readable(array), None, None
-    if array.dtype.name == "category":
-        return array.codes, None, readable(array.categories.to_numpy())
-    if hasattr(array.dtype, "pyarrow_dtype") or getattr(array.dtype, "storage", "") == "pyarrow":
-        chunks = array.__arrow_array__()
+    if (chunks := getattr(array, "_pa_array", None)) is not None:
         whole = chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
         return whole.__arrow_c_array__(), None, None
+    if array.dtype.name == "category":
+        return array.codes, None, readable(array.categories.to_numpy())
     if hasattr(array, "_mask"):
         return readable(array._data), np.packbits(~array._mask, bitorder="little"), None
     return readable(np.asarray(array)), None, None

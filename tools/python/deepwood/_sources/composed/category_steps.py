@@ -39,7 +39,7 @@ def _indicators(graph: Graph, step: Any, table: Table) -> Table:
         )
         features.append(Feature(found.value, Kind(), present=True, finite=True))
     sparse = {"auto": table.sparse, True: "always", False: "never"}[step.sparse]
-    return graph.without_zeros(Table(features, "never"), sparse)  # type: ignore[arg-type]
+    return graph.without_zeros(Table(features, "never"), sparse)
 
 
 def _accepted(graph: Graph, step: Any, table: Table) -> Table:

@@ -79,7 +79,7 @@ def compared(chain: Sequence[Transform], cut: Cut, x: Array, narrow: int, sparse
     for number, transform in enumerate(chain):
         x = run(transform, x, number < narrow, sparse)
     with np.errstate(over="ignore"):
-        return x.astype(np.float32 if cut.float32 else x.dtype).astype(np.float64)
+        return np.asarray(x.astype(np.float32 if cut.float32 else x.dtype), np.float64)
 
 
 def to_keys(x: Array) -> Array:
@@ -90,7 +90,7 @@ def to_keys(x: Array) -> Array:
 
 def from_keys(keys: Array, real: Any) -> Array:
     sizes = np.abs(keys).astype(f"i{np.dtype(real).itemsize}").view(real)
-    return np.where(keys < 0, -sizes, sizes)
+    return np.asarray(np.where(keys < 0, -sizes, sizes))
 
 
 def crossings(function: Callable[[Array], Array], thresholds: Array, real: Any) -> Array:

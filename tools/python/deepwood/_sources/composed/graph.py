@@ -165,7 +165,8 @@ class Graph:
             value = values[original.of]
             for transform in self.replacements.get(position, [original]):
                 fields = transform._asdict() | {"of": value}
-                kind = fields.pop("kind")
+                kind = transform.kind
+                del fields["kind"]
                 if not kind.columns and not kind.float32 and len(kind.reals) == 1:
                     (kind,) = kind.reals
                 transforms.append(fields if kind.float64 else fields | {"typing": number(kind)})

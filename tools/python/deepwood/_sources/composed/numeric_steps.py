@@ -18,7 +18,7 @@ def _scaled(
     """`sparse` is what the scaler does to a sparse matrix instead, if it takes one."""
     table = graph.dense(table) if sparse is None else table
     table = graph.checked(table.as_array(real=True), allow_nan=True)
-    ways = {
+    ways: dict[str, list[tuple[str, list[_Operation] | None]]] = {
         "never": [("always", dense)],
         "always": [("always", sparse)],
         "as_rows": [("dense", dense), ("sparse", sparse)],
