@@ -175,7 +175,7 @@ void write_csv(Call& call, bool with_header) {
   const Answer& answer = call.answers.front();
   HttpResponse& response = call.exchange.response;
   response.content_type = "text/csv; charset=utf-8";
-  WriteOptions options;
+  AnswerOptions options;
   options.omits_header = !with_header;
   const auto writer =
       open_csv_text_answers(response.body, answer.output->shape, options, prepaid_budget());

@@ -6,7 +6,7 @@
 namespace deepwood {
 
 std::unique_ptr<AnswerWriter> open_answers(const std::string& path, const AnswerShape& shape,
-                                           const WriteOptions& options, Budget& budget) {
+                                           const AnswerOptions& options, Budget& budget) {
   const std::string name = folded(path);
   if (name.ends_with(".npy")) return open_npy_answers(path, shape, options, budget);
   for (const char* other : {".gz", ".parquet", ".tsv", ".npz", ".xlsx", ".json", ".wood"}) {

@@ -25,7 +25,7 @@ struct AnswerShape {
   std::span<const std::string> suffixes;
 };
 
-struct WriteOptions {
+struct AnswerOptions {
   std::vector<std::string> kept_names;
   bool allows_bad_rows = false;
   bool verbatim = false;  // write text as it is, even if a spreadsheet would run it as a formula
@@ -49,16 +49,16 @@ class AnswerWriter {
 
 // NumPy's format if the path ends in .npy, and otherwise CSV. The path "-" is standard output.
 std::unique_ptr<AnswerWriter> open_answers(const std::string& path, const AnswerShape& shape,
-                                           const WriteOptions& options, Budget& budget);
+                                           const AnswerOptions& options, Budget& budget);
 
 // CSV, appended to `text`, which must outlive the writer.
 std::unique_ptr<AnswerWriter> open_csv_text_answers(std::string& text, const AnswerShape& shape,
-                                                    const WriteOptions& options, Budget& budget);
+                                                    const AnswerOptions& options, Budget& budget);
 
 // The writers behind `open_answers`.
 std::unique_ptr<AnswerWriter> open_csv_answers(const std::string& path, const AnswerShape& shape,
-                                               const WriteOptions& options, Budget& budget);
+                                               const AnswerOptions& options, Budget& budget);
 std::unique_ptr<AnswerWriter> open_npy_answers(const std::string& path, const AnswerShape& shape,
-                                               const WriteOptions& options, Budget& budget);
+                                               const AnswerOptions& options, Budget& budget);
 
 }  // namespace deepwood

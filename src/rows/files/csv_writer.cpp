@@ -28,7 +28,7 @@ bool needs_quotes(std::string_view text) {
 class CsvWriter final : public AnswerWriter {
  public:
   template <class Destination>
-  CsvWriter(const Destination& to, AnswerShape shape, WriteOptions options, Budget& budget)
+  CsvWriter(const Destination& to, AnswerShape shape, AnswerOptions options, Budget& budget)
       : out_(to, kMemory, budget), shape_(std::move(shape)), options_(std::move(options)) {}
 
   void write(const RowBatch& batch, const void* answers, const BadRows& bad) override {
@@ -121,19 +121,19 @@ class CsvWriter final : public AnswerWriter {
 
   OutputStream out_;
   AnswerShape shape_;
-  WriteOptions options_;
+  AnswerOptions options_;
   bool has_header_ = false;
 };
 
 }  // namespace
 
 std::unique_ptr<AnswerWriter> open_csv_answers(const std::string& path, const AnswerShape& shape,
-                                               const WriteOptions& options, Budget& budget) {
+                                               const AnswerOptions& options, Budget& budget) {
   return std::make_unique<CsvWriter>(path, shape, options, budget);
 }
 
 std::unique_ptr<AnswerWriter> open_csv_text_answers(std::string& text, const AnswerShape& shape,
-                                                    const WriteOptions& options, Budget& budget) {
+                                                    const AnswerOptions& options, Budget& budget) {
   return std::make_unique<CsvWriter>(&text, shape, options, budget);
 }
 

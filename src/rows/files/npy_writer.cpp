@@ -143,7 +143,7 @@ class NpyWriter final : public AnswerWriter {
 }  // namespace
 
 std::unique_ptr<AnswerWriter> open_npy_answers(const std::string& path, const AnswerShape& shape,
-                                               const WriteOptions& options, Budget& budget) {
+                                               const AnswerOptions& options, Budget& budget) {
   if (!options.kept_names.empty()) {
     fail(ErrorKind::kInvalidArgument, "{}: .npy has no place for kept columns; write CSV", path);
   }
