@@ -82,6 +82,11 @@ void fail_allocations(const std::function<void()>& call, const std::function<voi
   EXPECT_GT(point, 10);
 }
 
+// A context keeps idle scratch until the room is wanted.
+void expect_all_given_back(Budget& budget) {
+  EXPECT_NO_THROW(const Reservation all = budget.reserve(budget.limit(), "everything"));
+}
+
 enum class Room : uint8_t { kLeast, kCanopy, kTrexCanopy, kEverything };
 
 class EachBudget : public ::testing::TestWithParam<Room> {
@@ -137,7 +142,7 @@ TEST_P(EachBudget, OneFailedReadAtAnyPoint) {
     if (!failed) break;
     if (model) expect_working(*model);
     model.reset();
-    EXPECT_EQ(shared->budget.used(), 0);
+    expect_all_given_back(shared->budget);
   }
 }
 
@@ -189,7 +194,7 @@ TEST_P(EachBudget, FailedAllocationWhileOpeningOrPredicting) {
       [&] {
         EXPECT_TRUE(right && (!model || forest.agrees(*model, 20)));
         model.reset();
-        EXPECT_EQ(shared->budget.used(), 0);
+        expect_all_given_back(shared->budget);
       });
 }
 
@@ -233,7 +238,7 @@ TEST(SharedBudget, ManyThreadsAndModelsStayRightAndWithinIt) {
       for (int i = 0; i < 30; ++i) use(shallow(), Model(shared, shallow().path));
     }
     EXPECT_LE(shared->budget.peak(), memory);
-    EXPECT_EQ(shared->budget.used(), 0);
+    expect_all_given_back(shared->budget);
   }
 }
 
