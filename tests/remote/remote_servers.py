@@ -10,6 +10,7 @@ import socket
 import subprocess
 import threading
 import time
+from pathlib import Path
 from urllib.parse import parse_qsl, quote, unquote
 
 import boto3
@@ -19,6 +20,8 @@ from botocore.credentials import Credentials
 from moto.server import ThreadedMotoServer
 
 KEY_ID, SECRET, TOKEN = "HUSHKEYID", "hush/secret+key:1", "hush/token+=="
+# Where tools/dev unpacks it, and where a system keeps it.
+NGINX_PATH = f"{Path(__file__).resolve().parents[2]}/build/nginx/usr/sbin:/usr/sbin"
 
 
 def free_port():
@@ -54,7 +57,7 @@ class Nginx:
                 location ~ ^/plain/(.*) {{ return 302 http://127.0.0.1:{self.port}/$1; }}
               }}
             }}""")
-        program = shutil.which("nginx") or "/usr/sbin/nginx"
+        program = shutil.which("nginx", path=NGINX_PATH) or "nginx"
         command = [program, "-p", folder, "-c", "nginx.conf", "-e", "error.log"]
         self._process = subprocess.Popen(command)
         while not (folder / "nginx.pid").exists():
