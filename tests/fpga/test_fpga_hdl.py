@@ -9,6 +9,8 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 
 import deepwood
@@ -142,6 +144,8 @@ def test_what_cannot_be_unrolled_is_named_and_nothing_is_written(cli, real):
 
     assert "linear leaves" in refusal(real("lightgbm_linear").path)
     assert "at most 32768" in refusal(packed(DecisionTreeRegressor(), 40_000))
+    scaled = make_pipeline(StandardScaler(), DecisionTreeRegressor())
+    assert "transforms" in refusal(packed(scaled, 50))
     assert "the least is" in refusal(real("xgboost").path, "--error", "1e-9", status=2)
     for bad in ("0", "nan", "inf", "0.1x"):
         assert "not a number above 0" in refusal(real("xgboost").path, "--error", bad, status=2)
