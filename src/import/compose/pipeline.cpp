@@ -56,7 +56,8 @@ Transform make_look_up(TransformOp op, double otherwise,
   // As keys, the two zeros are equal and NaN is greatest.
   const auto key_of = [](const std::pair<double, double>& entry) { return to_key(entry.first); };
   std::ranges::stable_sort(entries, {}, key_of);
-  entries.erase(std::ranges::unique(entries, {}, key_of).begin(), entries.end());
+  const auto same_key = [&](const auto& a, const auto& b) { return key_of(a) == key_of(b); };
+  entries.erase(std::unique(entries.begin(), entries.end(), same_key), entries.end());
   Transform made{op, {otherwise}};
   for (const auto& entry : entries) made.arguments.push_back(entry.first);
   for (const auto& entry : entries) made.arguments.push_back(entry.second);
