@@ -3,11 +3,8 @@
 from bench.suites import (
     embedded,
     file_size,
-<<<<<<< Updated upstream
     fpga,
-=======
     gpu,
->>>>>>> Stashed changes
     inputs,
     lambda_function,
     latency,
@@ -40,12 +37,9 @@ SUITES = {
         serve.SUITE,
         soak.SUITE,
         lambda_function.SUITE,
-<<<<<<< Updated upstream
         remote.SUITE,
         embedded.SUITE,
         fpga.SUITE,
-=======
         gpu.SUITE,
->>>>>>> Stashed changes
     )
 }
