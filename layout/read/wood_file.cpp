@@ -155,9 +155,10 @@ void WoodFile::fetch(std::span<Extent> extents, std::span<std::byte> staging,
                      const std::function<void(uint32_t, Bytes)>& deliver) const {
   if (trusts_tail_.load(std::memory_order_relaxed)) {
     const uint64_t start = header_.file_size - tail_.size();
-    const std::span<Extent> held = std::ranges::partition(extents, [&](const Extent& extent) {
+    const auto is_outside = [&](const Extent& extent) {
       return extent.offset < start || extent.offset + extent.size > header_.file_size;
-    });
+    };
+    const std::span held(std::partition(extents.begin(), extents.end(), is_outside), extents.end());
     extents = extents.first(extents.size() - held.size());
     try {
       for (const Extent& extent : held) {

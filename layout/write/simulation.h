@@ -56,7 +56,9 @@ class Simulation {
   struct Extent {
     uint64_t begin;
     uint64_t end;
-    auto operator<=>(const Extent&) const = default;
+
+    bool operator<(const Extent& other) const { return begin < other.begin; }
+    bool operator==(const Extent&) const = default;
   };
   // Rows go through in that order, `run` at a time.
   RowCost cost(const Cutting& cutting, std::span<const Extent> extents,

@@ -61,8 +61,8 @@ void TrexPacker::add(const Tree& tree) {
     EncodedCell encoded = cut.encoder.encode(cut.plans[cell]);
     cut.encoder.placed(cut.plans[cell], {.offset_low = cell});  // until it has a place
     cut.entry.footprint += writer_.add_notes(encoded);
-    std::span<const Region> regions =
-        std::ranges::equal_range(map.regions, cell, {}, &Region::cell);
+    std::span regions(std::ranges::lower_bound(map.regions, cell, {}, &Region::cell),
+                      std::ranges::upper_bound(map.regions, cell, {}, &Region::cell));
     if (cell == top) {
       for (const Region& region : std::exchange(regions, {})) queue_box(trees_.size(), region, {});
     }
