@@ -60,7 +60,7 @@ class Forest:
         if records.read(self.path(config, "joblib")):
             return
         if config.data is None:
-            raise RuntimeError("this suite needs --data; docs/layouts.md lists the files")
+            raise RuntimeError("this suite needs --data; docs/benchmarks.md lists the files")
         progress(f"training {self.name}")
         rows, target = self._read(config.data / self.file)
         kind = RandomForestClassifier if self.classifies else RandomForestRegressor
