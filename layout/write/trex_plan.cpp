@@ -20,6 +20,18 @@ size_t crowd_size(const Survey& survey) {
   return std::clamp<size_t>(std::min(8 * survey.nodes(), size_t{1} << 20) / trees, 64, 8192);
 }
 
+// Fewer rows are taken through very deep trees, so that planning takes time by the model's size.
+size_t most_rows(const Survey& survey) {
+  constexpr double kMostSteps = 1 << 25;
+  double steps = 1;
+  for (const Sketch& sketch : survey.sketches()) {
+    for (const Sketch::Mass& mass : sketch.masses) steps += mass.visits;
+  }
+  // Making a row up takes it through some dozens of trees, however few there are.
+  steps *= std::max(1.0, 64.0 / static_cast<double>(survey.sketches().size() + 1));
+  return static_cast<size_t>(std::max(kMostSteps / steps, 4.0));
+}
+
 size_t trial_count(const Survey& survey, Workload workload) {
   const size_t trees = std::max<size_t>(survey.sketches().size(), 1);
   const size_t most = workload == Workload::kBatch ? 1024 : 128;
@@ -105,7 +117,7 @@ TrexPlan plan_trex(const Survey& survey, const Schema& schema, const WriteOption
   TrexPlan plan;
   plan.rows = options.sample;
   const size_t trials = trial_count(survey, workload);
-  size_t count = trials + crowd_size(survey);
+  size_t count = std::min(trials + crowd_size(survey), most_rows(survey));
   if (plan.rows.empty()) {
     const size_t row_bytes = 8 * schema.slots.size() + 2 * sizeof(KeyedRow);
     const size_t room = std::min<size_t>(budget.limit() / 16, 2 << 20);
