@@ -1,6 +1,7 @@
 """Every suite, in the order in which they run."""
 
 from bench.suites import (
+    early_exit,
     embedded,
     file_size,
     fpga,
@@ -9,6 +10,8 @@ from bench.suites import (
     lambda_function,
     latency,
     layouts,
+    pipelines,
+    queries,
     races,
     remote,
     scale,
@@ -32,6 +35,9 @@ SUITES = {
         under_budget.START,
         under_budget.SWEEP,
         scale.SUITE,
+        queries.SHAP,
+        queries.BOUNDS,
+        early_exit.SUITE,
         layouts.LAYOUTS,
         layouts.AUTO,
         serve.SUITE,
@@ -41,5 +47,7 @@ SUITES = {
         embedded.SUITE,
         fpga.SUITE,
         gpu.SUITE,
+        pipelines.SPEED,
+        pipelines.RANDOM,
     )
 }

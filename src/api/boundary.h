@@ -6,6 +6,7 @@
 #include <functional>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 
 #include "io/base/error.h"
@@ -32,6 +33,12 @@ template <class T>
 T* non_null(T* pointer, std::string_view name) {
   if (pointer == nullptr) fail(ErrorKind::kInvalidArgument, "`{}` is NULL", name);
   return pointer;
+}
+
+// Hands text to the caller as snprintf would.
+inline void copy_out(const std::string& text, char* buffer, size_t capacity, size_t* length) {
+  *non_null(length, "length") = text.size();
+  if (capacity > 0) buffer[text.copy(non_null(buffer, "buffer"), capacity - 1)] = '\0';
 }
 
 // Throws unless `value` is from 0 to `last`.

@@ -114,11 +114,12 @@ enum {
 
 typedef int32_t dw_output;
 enum {
-  DW_OUTPUT_SCORE = 0,   /* after the link: probabilities or values */
-  DW_OUTPUT_MARGIN = 1,  /* before it */
-  DW_OUTPUT_LABEL = 2,   /* for each target, the position of its label (see dw_model_label) */
-  DW_OUTPUT_LEAF = 3,    /* for each tree, the framework's number of the leaf */
-  DW_OUTPUT_PER_TREE = 4 /* for each tree, what it adds */
+  DW_OUTPUT_SCORE = 0,    /* after the link: probabilities or values */
+  DW_OUTPUT_MARGIN = 1,   /* before it */
+  DW_OUTPUT_LABEL = 2,    /* for each target, the position of its label (see dw_model_label) */
+  DW_OUTPUT_LEAF = 3,     /* for each tree, the framework's number of the leaf */
+  DW_OUTPUT_PER_TREE = 4, /* for each tree, what it adds */
+  DW_OUTPUT_SHAP = 5      /* for each margin, what each column contributes, then the bias */
 };
 
 typedef struct dw_model_info {
@@ -245,6 +246,10 @@ typedef struct dw_rows {
 typedef int32_t dw_unknown;
 enum { DW_UNKNOWN_DEFAULT = 0, DW_UNKNOWN_ERROR = 1, DW_UNKNOWN_MISSING = 2 };
 
+/* When labels and tolerances stop before the last tree: by default, where that saves time. */
+typedef int32_t dw_early_exit;
+enum { DW_EARLY_EXIT_AUTO = 0, DW_EARLY_EXIT_ALWAYS = 1, DW_EARLY_EXIT_NEVER = 2 };
+
 typedef struct dw_predict_options {
   size_t size;
   dw_output output;
@@ -260,6 +265,11 @@ typedef struct dw_predict_options {
   /* Polled on the calling thread. Returns nonzero to stop. */
   int (*cancelled)(void* user);
   void* user;
+  /* Unless 0, an averaging forest may answer from a sample of its trees, this close to the whole
+   * forest's answer with probability `confidence` (0: 0.95). */
+  double tolerance;
+  double confidence;
+  dw_early_exit early_exit;
 } dw_predict_options;
 
 /* Writes each row's answer, row after row. `capacity` is how many numbers `answers` holds. */
@@ -289,6 +299,20 @@ typedef struct dw_range {
 DW_API dw_status dw_bounds(const dw_model* model, const dw_rows* rows, const dw_range* ranges,
                            size_t range_count, const dw_predict_options* options, void* answers,
                            size_t capacity);
+
+typedef struct dw_explain_options {
+  size_t size;
+  size_t top;           /* contributions to draw; 0: 10 */
+  const size_t* margin; /* whose; NULL: the greatest */
+  const size_t* trees;  /* whose paths to tell */
+  size_t tree_count;
+} dw_explain_options;
+
+/* Why one row gets its prediction, as text for people. It is written as dw_model_inspect_json
+ * writes its own. Of `how`, only the offsets, `unknown` and `cancelled` count. */
+DW_API dw_status dw_explain(const dw_model* model, const dw_rows* row,
+                            const dw_predict_options* how, const dw_explain_options* options,
+                            char* buffer, size_t capacity, size_t* length);
 
 /* ---- Packing ---- */
 

@@ -38,11 +38,6 @@ const T& item(const std::vector<T>& items, size_t index, std::string_view kind) 
   return items[index];
 }
 
-void copy_out(const std::string& text, char* buffer, size_t capacity, size_t* length) {
-  *non_null(length, "length") = text.size();
-  if (capacity > 0) buffer[text.copy(non_null(buffer, "buffer"), capacity - 1)] = '\0';
-}
-
 }  // namespace
 
 dw_status dw_context_create(const dw_context_options* options, dw_context** context) {

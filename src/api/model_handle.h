@@ -4,6 +4,7 @@
 
 #include "src/api/boundary.h"
 #include "src/engine/model.h"
+#include "src/query/shap.h"
 
 struct dw_context {
   std::shared_ptr<deepwood::Context> context;
@@ -11,6 +12,7 @@ struct dw_context {
 
 struct dw_model {
   deepwood::Model model;
+  deepwood::Shap shap{model};
 };
 
 namespace deepwood::api {
@@ -22,8 +24,8 @@ dw_status with_model(const dw_model* handle, const Work& work) noexcept {
 }
 
 inline Output to_output(dw_output output) {
-  static_assert(static_cast<int>(Output::kPerTree) == DW_OUTPUT_PER_TREE);
-  check_choice(output, DW_OUTPUT_PER_TREE, "output");
+  static_assert(static_cast<int>(Output::kShap) == DW_OUTPUT_SHAP);
+  check_choice(output, DW_OUTPUT_SHAP, "output");
   return static_cast<Output>(output);
 }
 

@@ -5,6 +5,7 @@
 #include "src/api/caller_rows.h"
 #include "src/api/model_handle.h"
 #include "src/query/bounds.h"
+#include "src/query/explain.h"
 
 using namespace deepwood;
 using namespace deepwood::api;
@@ -42,6 +43,10 @@ class Call {
         given_.answer_type == DW_FLOAT32 ? Precision::kFloat32 : Precision::kFloat64;
     request_.offsets = checked_offsets(given_, input_.get().count, model);
     request_.chunk_rows = given_.chunk_rows;
+    check_choice(given_.early_exit, DW_EARLY_EXIT_NEVER, "early_exit");
+    request_.early_exit = static_cast<EarlyExit>(given_.early_exit);
+    request_.tolerance = given_.tolerance;
+    if (given_.confidence != 0) request_.confidence = given_.confidence;
     request_.rows.unknown = to_unknown(given_.unknown);
     if (given_.on_bad_row != nullptr) {
       request_.rows.on_bad_row = [this](size_t row, std::string_view reason) {
@@ -56,6 +61,7 @@ class Call {
   }
 
   const Rows& rows() const { return input_.get(); }
+  const Request& request() const { return request_; }
   Output output() const { return request_.output; }
   const Request& into(void* answers, size_t capacity, size_t width) {
     request_.answers = checked_answers(answers, capacity, rows().count, width);
@@ -77,7 +83,8 @@ dw_status predict_row(const dw_model* model, const Real* row, size_t columns, dw
     Request request;
     request.output = to_output(output);
     request.answers = checked_answers(answers, capacity, 1, m.width(request.output));
-    m.predict({1, Matrix{non_null(row, "row"), kType, columns, 0, sizeof(Real)}}, request);
+    model->shap.predict({1, Matrix{non_null(row, "row"), kType, columns, 0, sizeof(Real)}},
+                        request);
   });
 }
 
@@ -87,7 +94,7 @@ dw_status dw_predict(const dw_model* model, const dw_rows* rows, const dw_predic
                      void* answers, size_t capacity) {
   return with_model(model, [&](const Model& m) {
     Call call(m, rows, options);
-    m.predict(call.rows(), call.into(answers, capacity, m.width(call.output())));
+    model->shap.predict(call.rows(), call.into(answers, capacity, m.width(call.output())));
   });
 }
 
@@ -107,6 +114,22 @@ dw_status dw_bounds(const dw_model* model, const dw_rows* rows, const dw_range* 
     }
     const Bounds bounds(m, checked, call.output());
     bounds.run(call.rows(), call.into(answers, capacity, bounds.width()));
+  });
+}
+
+dw_status dw_explain(const dw_model* model, const dw_rows* row, const dw_predict_options* how,
+                     const dw_explain_options* options, char* buffer, size_t capacity,
+                     size_t* length) {
+  return with_model(model, [&](const Model& m) {
+    const Call call(m, row, how);
+    const dw_explain_options given = read_sized(options, "options");
+    ExplainOptions chosen;
+    if (given.top != 0) chosen.top = given.top;
+    if (given.margin != nullptr) chosen.margin = *given.margin;
+    if (given.tree_count != 0)
+      chosen.trees.assign(non_null(given.trees, "trees"), given.trees + given.tree_count);
+    copy_out(explain(m, model->shap, call.rows(), call.request(), chosen), buffer, capacity,
+             length);
   });
 }
 

@@ -112,6 +112,9 @@ void answer_file(const Model& model, const FileRequest& request, const FileTask&
   call.output = request.answers;
   call.answers = answers.data();
   call.answer_type = shape.type;
+  call.early_exit = request.early_exit;
+  call.tolerance = request.tolerance;
+  call.confidence = request.confidence;
   call.rows.unknown = request.unknown;
   call.rows.on_bad_row = [&](size_t row, std::string_view reason) { bad.add(row, reason); };
 
@@ -137,6 +140,24 @@ void answer_file(const Model& model, const FileRequest& request, const FileTask&
   writer->commit();
   report_unseen(task.features, unseen, setting);
   if (bad_rows > 0) setting.notify(fmt::format("{} of {} rows got no answer", bad_rows, rows));
+}
+
+std::string suffix_of(const AnswerShape& shape, size_t column) {
+  return shape.suffixes.empty() ? std::to_string(column) : shape.suffixes[column];
+}
+
+std::vector<std::string> shap_names(const Model& model) {
+  const AnswerShape margins = shape_of(model, Output::kMargin);
+  const std::vector<Column>& columns = model.schema().columns;
+  std::vector<std::string> names;
+  for (size_t margin = 0; margin < margins.width; ++margin) {
+    const std::string prefix = margins.width == 1 ? "" : suffix_of(margins, margin) + "_";
+    for (size_t i = 0; i < columns.size(); ++i) {
+      names.push_back(prefix + (columns[i].name.empty() ? std::to_string(i) : columns[i].name));
+    }
+    names.push_back(prefix + "bias");
+  }
+  return names;
 }
 
 // By its name, as the framework kept or rewrote it, or by its number from 1.
@@ -178,6 +199,10 @@ AnswerShape shape_of(const Model& model, Output output) {
       shape.stem = "label";
       shape.targets = targets;
       break;
+    case Output::kShap:
+      shape.stem = "shap";
+      shape.type = schema.head.arithmetic;
+      break;
     case Output::kLeaf:
       shape.stem = "leaf";
       shape.whole_numbers = true;
@@ -211,10 +236,40 @@ std::unique_ptr<Model> open_for_files(const std::string& path, const ContextOpti
 
 void predict_file(const Model& model, const FileRequest& request) {
   check_offsets(model, request.read);
+  AnswerShape shape = shape_of(model, request.answers);
+  std::vector<std::string> names;
+  if (request.answers == Output::kShap) shape.suffixes = names = shap_names(model);
+  const Shap shap(model);
   answer_file(
       model, request,
-      {model.schema(), model.features(), shape_of(model, request.answers),
-       [&](const RowBatch& batch, const Request& call) { model.predict(batch.rows, call); }});
+      {model.schema(), model.features(), shape,
+       [&](const RowBatch& batch, const Request& call) { shap.predict(batch.rows, call); }});
+}
+
+std::string explain_file(const Model& model, const FileRequest& request, uint64_t row,
+                         const ExplainOptions& options) {
+  check_offsets(model, request.read);
+  Context& context = model.context();
+  const BatchLimits limits{.memory = least_reader_memory(model.schema(), 0), .most_rows = 1};
+  const ReadSetting setting{model.schema(), context.budget, context.threads, request.read, limits};
+  const auto reader = open_rows(request.input, setting);
+  BadRows bad(true);
+  RowBatch batch;
+  for (uint64_t done = 0; done < row; ++done) {
+    bad.clear();
+    batch = reader->next(bad);
+    if (batch.rows.count > 0) continue;
+    fail(ErrorKind::kBadRows, "there is no row {}: {} has {}", row, request.input, done);
+  }
+  Request call;
+  call.offsets = batch.offsets;
+  call.rows.unknown = request.unknown;
+  try {
+    if (!bad.reasons().empty()) throw BadRow(0, bad.reasons().begin()->second);
+    return explain(model, Shap(model), batch.rows, call, options);
+  } catch (const BadRow& error) {
+    throw Error(ErrorKind::kBadRows, reader->describe(0, error.reason()));
+  }
 }
 
 void bound_file(const Model& model, FileRequest request, std::span<const FileRange> given) {
@@ -241,9 +296,8 @@ void bound_file(const Model& model, FileRequest request, std::span<const FileRan
   AnswerShape shape = shape_of(model, request.answers);
   std::vector<std::string> names;
   for (size_t i = 0; i < shape.width; ++i) {
-    const std::string own = shape.suffixes.empty() ? std::to_string(i) : shape.suffixes[i];
     for (const char* side : {"lower", "upper"}) {
-      names.push_back(shape.width == 1 ? side : own + "_" + side);
+      names.push_back(shape.width == 1 ? side : suffix_of(shape, i) + "_" + side);
     }
   }
   shape.width = names.size();

@@ -11,6 +11,7 @@
 
 #include "src/api/pack.h"
 #include "src/engine/model.h"
+#include "src/query/explain.h"
 #include "src/rows/files/answer_writer.h"
 #include "src/rows/files/row_reader.h"
 
@@ -26,6 +27,9 @@ struct FileRequest {
   bool allows_bad_rows = false;  // they get an empty answer and a reason, instead of ending the job
   bool verbatim = false;         // see WriteOptions
   size_t batch_rows = 0;         // 0: what suits the model and the budget
+  EarlyExit early_exit = EarlyExit::kAuto;  // these three as in Request
+  double tolerance = 0;
+  double confidence = Request().confidence;
   // After each batch: the rows so far, and the share of the input, unless it is a pipe.
   std::function<void(uint64_t rows, std::optional<double> share)> on_progress;
 };
@@ -52,6 +56,10 @@ struct FileRange {
 
 // As `predict_file`, but it writes the lower and upper limit of each score or margin.
 void bound_file(const Model& model, FileRequest request, std::span<const FileRange> ranges);
+
+// The explanation of one of a file's rows, counted from 1.
+std::string explain_file(const Model& model, const FileRequest& request, uint64_t row,
+                         const ExplainOptions& options);
 
 // The form of that output's answers. It points into the model.
 AnswerShape shape_of(const Model& model, Output output);

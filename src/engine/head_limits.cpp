@@ -210,4 +210,47 @@ void limit_steps(std::span<const Step> steps, Precision arithmetic, double* low,
   }
 }
 
+HeadLimits::HeadLimits(const Schema& schema)
+    : schema_(schema),
+      sums_(schema.sum_count()),
+      stride_(sums_ + schema.head.spare_columns),
+      values_(4 * stride_) {}
+
+void HeadLimits::set(size_t sum, double low, double high) {
+  values_[sum] = std::isnan(low) ? -kUnbounded : low;
+  values_[stride_ + sum] = std::isnan(high) ? kUnbounded : high;
+}
+
+size_t HeadLimits::run(std::span<const Step> steps, const double* offsets, size_t row) {
+  const Head& head = schema_.head;
+  double* low = values_.data();
+  double* high = low + stride_;
+  limit_steps(head.to_margin, head.arithmetic, low, high, sums_, high + stride_);
+  const size_t margins = width_after(head.to_margin, sums_);
+  for (size_t j = 0; offsets != nullptr && schema_.offset == OffsetRule::kAdds && j < margins;
+       ++j) {
+    low[j] = weighted(low[j] + offsets[row * margins + j], 1, head.arithmetic);
+    high[j] = weighted(high[j] + offsets[row * margins + j], 1, head.arithmetic);
+  }
+  limit_steps(steps, head.arithmetic, low, high, margins, high + stride_);
+  return width_after(steps, margins);
+}
+
+bool HeadLimits::agree_on_labels() const {
+  const double* low = values_.data();
+  for (const Target& target : schema_.head.targets) {
+    const size_t count = target.rule == Rule::kArgmax ? target.labels.size() : 1;
+    std::pair<double, double> labels;
+    if (target.rule == Rule::kArgmax) {
+      labels = possible_maxima({low, count}, {low + stride_, count});
+    } else {
+      decide({&target, 1}, low, &labels.first);
+      decide({&target, 1}, low + stride_, &labels.second);
+    }
+    if (labels.first != labels.second) return false;
+    low += count;
+  }
+  return true;
+}
+
 }  // namespace deepwood

@@ -5,6 +5,7 @@
 
 #include "io/base/size.h"
 #include "io/open_source.h"
+#include "src/engine/early_exit.h"
 #include "src/engine/offload.h"
 #include "src/engine/planner.h"
 #include "src/engine/scoring.h"
@@ -85,6 +86,8 @@ size_t Model::width(Output output) const {
              "{} is not a classifier, so it has no labels; ask for scores", state_->name());
       }
       return head.targets.size();
+    case Output::kShap:
+      return width(Output::kMargin) * (schema().columns.size() + 1);
     case Output::kLeaf:
       return file.totals().trees;
     case Output::kPerTree:
@@ -99,18 +102,26 @@ size_t Model::width(Output output) const {
 }
 
 void Model::predict(const Rows& rows, const Request& request) const {
+  if (request.output == Output::kShap) fail(ErrorKind::kInvalidArgument, "SHAP needs a Shap");
   State& state = *state_;
   const auto start = std::chrono::steady_clock::now();
   const FeatureProgram::Binding binding = state.features.bind(rows, request.rows);
   const Job job{schema(), state.features, binding, request, rows.count, width(request.output)};
   if (rows.count == 0) return;
+  const bool early = naming(state.name(), [&] { return exits_early(state.store, job); });
+  const bool stored =
+      !comes_from_sums(request.output) || (early && request.early_exit == EarlyExit::kAlways);
   const auto on_cpu = [&](const Job& job) {
-    auto resident = comes_from_sums(request.output) ? state.planner.choose(job) : nullptr;
+    auto resident = stored ? nullptr : state.planner.choose(job);
     if (resident && score_resident(*state.context, *resident->kernel, job)) {
       state.kernel.store(resident->name.data(), std::memory_order_relaxed);
       return;
     }
     resident.reset();
+    if (early && score_in_rounds(state.store, job)) {
+      state.kernel.store(request.tolerance != 0 ? "sampled" : "early", std::memory_order_relaxed);
+      return;
+    }
     score_stored(state.store, job);
     state.kernel.store("stored", std::memory_order_relaxed);
   };

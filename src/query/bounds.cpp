@@ -1,7 +1,6 @@
 #include "src/query/bounds.h"
 
 #include <algorithm>
-#include <atomic>
 #include <cmath>
 #include <limits>
 #include <optional>
@@ -9,8 +8,9 @@
 #include "accel/leaves.h"
 #include "src/engine/chunk.h"
 #include "src/engine/head_limits.h"
+#include "src/engine/working_memory.h"
 #include "src/query/range_walk.h"
-#include "src/query/working_memory.h"
+#include "src/query/share_out.h"
 
 namespace deepwood {
 namespace {
@@ -43,8 +43,7 @@ class Bounds::Worker {
   static size_t memory_size(const Bounds& query, const Job& job, const RangeWalk::Size& size) {
     return query.program_.memory_size(job.binding, size.rows) +
            RangeWalk::memory_size(query.model_.store().file, size) +
-           ((size.rows + 2) * job.schema.sum_count() + 2 * job.schema.head.spare_columns) *
-               sizeof(Span);
+           size.rows * job.schema.sum_count() * sizeof(Span) + HeadLimits::memory_size(job.schema);
   }
 
   Worker(const Bounds& query, const Job& job, const RangeWalk::Size& size)
@@ -56,7 +55,7 @@ class Bounds::Worker {
         boxes_(job.schema, size.rows),
         walk_(query.model_.store(), size),
         sums_(size.rows * width_),
-        head_(4 * (width_ + job.schema.head.spare_columns)) {}
+        head_(job.schema) {}
 
   void run(size_t first, size_t count, const std::function<void()>& poll) {
     query_.program_.fill(job_.binding, query_.ranges_, job_.request.rows, first, count, boxes_);
@@ -75,12 +74,9 @@ class Bounds::Worker {
   }
 
  private:
-  const double* offsets(OffsetRule rule) const {
-    return job_.schema.offset == rule ? job_.request.offsets : nullptr;
-  }
-
   void start(size_t row, Span* sums) const {
-    const double* own = offsets(OffsetRule::kReplacesBase);
+    const double* own =
+        job_.schema.offset == OffsetRule::kReplacesBase ? job_.request.offsets : nullptr;
     size_t sum = 0;
     for (const Forest& forest : job_.schema.forests) {
       for (const double base : forest.base) {
@@ -110,28 +106,13 @@ class Bounds::Worker {
 
   void answer(size_t row, const Span* sums, bool bad) {
     constexpr double kInfinity = std::numeric_limits<double>::infinity();
-    const Head& head = job_.schema.head;
-    double* low = head_.data();
-    double* high = low + head_.size() / 4;
-    double* scratch = low + head_.size() / 2;
-    for (size_t j = 0; j < width_; ++j) {  // linear leaves can add infinities of both signs
-      low[j] = std::isnan(sums[j].low) ? -kInfinity : sums[j].low;
-      high[j] = std::isnan(sums[j].high) ? kInfinity : sums[j].high;
-    }
-    limit_steps(head.to_margin, head.arithmetic, low, high, width_, scratch);
-    const size_t margins = width_after(head.to_margin, width_);
-    if (const double* added = offsets(OffsetRule::kAdds)) {
-      for (size_t j = 0; j < margins; ++j) {
-        low[j] = weighted(low[j] + added[row * margins + j], 1, head.arithmetic);
-        high[j] = weighted(high[j] + added[row * margins + j], 1, head.arithmetic);
-      }
-    }
-    if (query_.output_ == Output::kScore) {
-      limit_steps(head.link, head.arithmetic, low, high, margins, scratch);
-    }
+    for (size_t j = 0; j < width_; ++j) head_.set(j, sums[j].low, sums[j].high);
+    const std::span<const Step> link = job_.schema.head.link;
+    head_.run(link.first(query_.output_ == Output::kScore ? link.size() : 0), job_.request.offsets,
+              row);
     for (size_t j = 0; j < job_.width / 2; ++j) {
-      job_.put(row, 2 * j, bad ? std::nan("") : narrowed(low[j], -kInfinity));
-      job_.put(row, 2 * j + 1, bad ? std::nan("") : narrowed(high[j], kInfinity));
+      job_.put(row, 2 * j, bad ? std::nan("") : narrowed(head_.low(j), -kInfinity));
+      job_.put(row, 2 * j + 1, bad ? std::nan("") : narrowed(head_.high(j), kInfinity));
     }
   }
 
@@ -151,8 +132,8 @@ class Bounds::Worker {
   Destinations destinations_;
   Boxes boxes_;
   RangeWalk walk_;
-  std::vector<Span> sums_;    // row after row
-  std::vector<double> head_;  // one row's lower limits, its upper ones, and scratch
+  std::vector<Span> sums_;  // row after row
+  HeadLimits head_;
 };
 
 Bounds::Bounds(const Model& model, std::span<const Range> ranges, Output output)
@@ -162,17 +143,16 @@ Bounds::Bounds(const Model& model, std::span<const Range> ranges, Output output)
       program_(model, ranges) {}
 
 void Bounds::run(const Rows& rows, const Request& request) const {
+  if (std::holds_alternative<SparseMatrix>(rows.data) && !model_.schema().transforms.empty()) {
+    fail(ErrorKind::kUnsupported, "bounds cannot follow a pipeline's steps on sparse rows");
+  }
   const FeatureProgram::Binding binding = program_.features().bind(rows, request.rows);
   const Job job{model_.schema(), program_.features(), binding, request, rows.count, width()};
   if (rows.count == 0) return;
   model_.run_query("bounds", rows.count, [&] {
     const CellStore& store = model_.store();
     const std::span<const TreeEntry> trees = store.file.tables().trees;
-    RangeWalk::Size least{.staging = UnitReader::least_staging(store.file)};
-    for (const TreeEntry& tree : trees) {
-      least.cells_per_tree = std::max<size_t>(least.cells_per_tree, tree.cells);
-    }
-
+    const auto least = least_walk_size<RangeWalk::Size>(store.file);
     size_t workers = std::min(store.context.threads.size(), (rows.count + 63) / 64);
     RangeWalk::Size size = least;
     size.rows = std::min((rows.count + workers - 1) / workers,
@@ -180,35 +160,19 @@ void Bounds::run(const Rows& rows, const Request& request) const {
     if (request.chunk_rows > 0) size.rows = std::min(size.rows, request.chunk_rows);
     size.trees = std::clamp<size_t>(kWalksAtOnce / size.rows, 1, trees.size() + 1);
     size.staging = std::max(least.staging, std::min(128 * least.staging, size_t{1} << 20));
-    const auto needed = [&] { return workers * Worker::memory_size(*this, job, size); };
-    const Reservation memory =
-        take_working_memory(store, Worker::memory_size(*this, job, least), needed(), "bounds");
-    while (needed() > memory.size()) {
-      if (size.staging > least.staging && 4 * workers * size.staging > memory.size()) {
-        size.staging = std::max(least.staging, size.staging / 2);
-      } else if (size.trees > 1 || size.rows > 64 || (workers == 1 && size.rows > 1)) {
-        (size.trees > 1 ? size.trees : size.rows) /= 2;
-      } else if (workers > 1) {
-        workers /= 2;
-      } else {
-        size = least;
-      }
-    }
+    const Reservation memory = fit_walk(store, "bounds", least, size, workers,
+                                        [&](const RangeWalk::Size& tried, size_t count) {
+                                          return count * Worker::memory_size(*this, job, tried);
+                                        });
 
-    std::atomic<size_t> next{0};
-    std::atomic<bool> failed{false};
-    store.context.threads.run(workers, [&](size_t number) {
-      try {
-        Worker worker(*this, job, size);
-        for (size_t first = 0; !failed && (first = next.fetch_add(size.rows)) < rows.count;) {
-          worker.run(first, std::min(size.rows, rows.count - first), [&] {
-            if (number == 0) job.poll();
-          });
-        }
-      } catch (...) {
-        failed = true;
-        throw;
-      }
+    std::vector<std::optional<Worker>> made(workers);
+    const size_t chunks = (rows.count + size.rows - 1) / size.rows;
+    share_out(store.context.threads, workers, chunks, [&](size_t number, size_t chunk) {
+      if (!made[number]) made[number].emplace(*this, job, size);
+      const size_t first = chunk * size.rows;
+      made[number]->run(first, std::min(size.rows, rows.count - first), [&] {
+        if (number == 0) job.poll();
+      });
     });
   });
 }

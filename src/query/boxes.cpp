@@ -62,7 +62,13 @@ struct BoxProgram::Part {
       counters_before.push_back(counters_before.back() + (is_chosen(counter) ? 1 : 0));
     }
     std::erase_if(schema.counters, std::not_fn(is_chosen));
-    std::erase_if(schema.raw_columns, std::not_fn(chosen));
+    schema.raw_columns.clear();
+    schema.raw_transforms.clear();
+    for (size_t i = 0; i < whole.raw_columns.size(); ++i) {
+      if (chosen(whole.raw_columns[i]))
+        add_raw(whole.raw_columns[i],
+                whole.raw_transforms.empty() ? kNoTransform : whole.raw_transforms[i]);
+    }
     schema.slots.clear();
     for (uint32_t number = 0; number < whole.slots.size(); ++number) {
       const Slot& slot = whole.slots[number];
@@ -72,6 +78,11 @@ struct BoxProgram::Part {
       schema.slots.push_back(slot);
       if (counts) schema.slots.back().source = counters_before[slot.source];
     }
+  }
+
+  void add_raw(uint32_t column, uint32_t transform) {
+    schema.raw_columns.push_back(column);
+    schema.raw_transforms.push_back(transform);
   }
 
   size_t memory_size(size_t rows) const {
@@ -101,7 +112,7 @@ BoxProgram::BoxProgram(const Model& model, std::span<const Range> ranges)
   const auto has_range = [&](uint32_t column) { return range_of_[column] != kNoRange; };
   fixed_ = std::make_unique<Part>(whole_, std::not_fn(has_range), true);
   for (const Range& range : ranges) {
-    if (range.relative) fixed_->schema.raw_columns.push_back(range.column);
+    if (range.relative) fixed_->add_raw(range.column, kNoTransform);
   }
   fixed_->program.emplace(fixed_->schema);
 
@@ -113,6 +124,9 @@ BoxProgram::BoxProgram(const Model& model, std::span<const Range> ranges)
   for (Slot& slot : ranged_->schema.slots) {
     if (slot.kind == SlotKind::kNumberOrZero) slot.kind = SlotKind::kNumber;
     monotone_.push_back(!slot.is_categorical() && is_monotone(whole_.transforms, slot.transform));
+  }
+  for (const uint32_t transform : ranged_->schema.raw_transforms) {
+    monotone_.push_back(is_monotone(whole_.transforms, transform));
   }
   ranged_->program.emplace(ranged_->schema);
 }
@@ -137,7 +151,7 @@ class BoxProgram::Filler {
         views_(whole_.columns.size()),
         probes_{stride_, Table{views_}},
         fixed_(*program.fixed_, binding, stride_ / 2),
-        ranged_(*program.ranged_, bind_probes(), stride_) {}
+        ranged_(*program.ranged_, bind_probes(binding), stride_) {}
 
   void fill(size_t first, size_t count, size_t word) {
     count_ = count;
@@ -199,14 +213,16 @@ class BoxProgram::Filler {
     KeyBlock block;
   };
 
-  const FeatureProgram::Binding& bind_probes() {
+  const FeatureProgram::Binding& bind_probes(const FeatureProgram::Binding& rows) {
     for (size_t range = 0; range < ranges_.size(); ++range) {
       ColumnView& view = views_[ranges_[range].column];
       view.data = &ends_[range * stride_];
       view.stride = sizeof(double);
       view.holds_codes = true;
     }
-    return probe_binding_ = program_.ranged_->program->bind(probes_, lenient_);
+    probe_binding_ = program_.ranged_->program->bind(probes_, lenient_);
+    program_.ranged_->program->type_like(probe_binding_, rows);
+    return probe_binding_;
   }
 
   double rounded(double value) const {
@@ -301,12 +317,24 @@ class BoxProgram::Filler {
       const bool has_range = program_.range_of_[column] != kNoRange;
       uint64_t missing = 0;
       for (size_t row = 0; row < count_; ++row) {
-        Numbers& value = boxes_.raw[index * boxes_.capacity + word_ * kWordRows + row];
-        value = has_range ? Numbers{ranged_.raw(ranged, 2 * row), ranged_.raw(ranged, 2 * row + 1)}
-                          : Numbers{fixed_.raw(fixed, row), fixed_.raw(fixed, row)};
-        const bool absent = std::isnan(value.low);
-        missing |= uint64_t{absent || (has_range && may_be_missing(ends_of(column, row)))} << row;
-        if (absent) value = {kEndless, -kEndless};
+        Numbers& hull = boxes_.raw[index * boxes_.capacity + word_ * kWordRows + row];
+        hull = {kEndless, -kEndless};
+        bool absent = false;
+        const auto include = [&](double value) {
+          absent |= std::isnan(value);
+          hull = {std::min(hull.low, value), std::max(hull.high, value)};
+        };
+        include(has_range ? ranged_.raw(ranged, 2 * row) : fixed_.raw(fixed, row));
+        if (has_range) {
+          const Numbers ends = ends_of(column, row);
+          include(ranged_.raw(ranged, 2 * row + 1));
+          if (ends.low < ends.high && (absent || is_unknown(ends) ||
+                                       !program_.monotone_[ranged_.part.slots.size() + ranged])) {
+            for (const double value : {-kEndless, kEndless, kNoNumber}) include(value);
+          }
+          if (may_be_missing(ends)) include(ranged_.raw(ranged, stride_ - 1));
+        }
+        missing |= uint64_t{absent} << row;
       }
       boxes_.missing_raw[index * boxes_.words + word_] = missing;
       ++(has_range ? ranged : fixed);

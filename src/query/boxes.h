@@ -73,7 +73,7 @@ class BoxProgram {
   std::vector<uint32_t> range_of_;  // by column
   std::unique_ptr<Part> fixed_;
   std::unique_ptr<Part> ranged_;
-  std::vector<bool> monotone_;  // by its slot
+  std::vector<bool> monotone_;  // its slots, then its raw columns
 };
 
 }  // namespace deepwood

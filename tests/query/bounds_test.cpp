@@ -27,6 +27,7 @@ class Bounded : public ::testing::TestWithParam<NamedRecipe> {
   Bounded() {
     PackOptions options;
     options.block_size = 512;
+    options.layout = GetParam().recipe.seed % 4 < 2 ? Layout::kTrex : Layout::kBlockset;
     pack(random_, path_, options);
   }
 

@@ -2,6 +2,12 @@
 
 import numpy as np
 import pandas as pd
+from sklearn.compose import ColumnTransformer
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+NUMBERS = ["age", "net income", "debt"]
 
 
 def make_frame(rows):
@@ -18,3 +24,10 @@ def make_frame(rows):
     y = X["age"] / 20 + X["net income"] * (X["city"].cat.codes - 1) + 2 * (X["debt"] == 0)
     X.loc[3::11, "age"] = X.loc[5::13, "debt"] = np.nan
     return X, y.to_numpy()
+
+
+def make_pipeline(last):
+    """Imputes and scales the numbers, and gives the category an output for each value."""
+    numbers = Pipeline([("fill", SimpleImputer()), ("scale", StandardScaler())])
+    steps = [("numbers", numbers, NUMBERS), ("city", OneHotEncoder(), ["city"])]
+    return Pipeline([("columns", ColumnTransformer(steps)), ("last", last)])

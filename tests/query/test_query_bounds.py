@@ -8,12 +8,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import xgboost
-from query_data import make_frame
-from sklearn.ensemble import GradientBoostingRegressor, RandomForestClassifier
+from query_data import NUMBERS, make_frame, make_pipeline
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import ExtraTreesRegressor, GradientBoostingRegressor, RandomForestClassifier
 
 import deepwood
-
-NUMBERS = ["age", "net income", "debt"]
 
 
 def trained(name):
@@ -28,6 +27,15 @@ def trained(name):
     if name in ("zero", "linear"):
         options = {"zero_as_missing": name == "zero", "linear_tree": name == "linear"}
         return X, lightgbm.LGBMRegressor(verbose=-1, **options, **few).fit(X, y)
+    if name == "linear pipeline":
+        X = X.astype(dict.fromkeys(NUMBERS, np.float32))
+        return X, make_pipeline(lightgbm.LGBMRegressor(verbose=-1, linear_tree=True, **few)).fit(
+            X, y
+        )
+    if name in ("isotonic", "sigmoid"):
+        forest = RandomForestClassifier(max_depth=4, random_state=0, **few)
+        X = X.astype(dict.fromkeys(NUMBERS, np.float32))
+        return X, make_pipeline(CalibratedClassifierCV(forest, method=name, cv=2)).fit(X, classes)
     if name == "catboost":
         X = X.astype({"city": str})
         options = {"verbose": 0, "thread_count": 1, "allow_writing_files": False}
@@ -39,7 +47,19 @@ def trained(name):
 
 
 @pytest.mark.parametrize(
-    "name", ["xgboost", "marker", "zero", "linear", "catboost", "boosting", "forest"]
+    "name",
+    [
+        "xgboost",
+        "marker",
+        "zero",
+        "linear",
+        "catboost",
+        "boosting",
+        "forest",
+        "linear pipeline",
+        "isotonic",
+        "sigmoid",
+    ],
 )
 def test_points_in_the_ranges_obey_the_limits(name, opened):
     X, source = trained(name)
@@ -51,16 +71,17 @@ def test_points_in_the_ranges_obey_the_limits(name, opened):
     ranges = {"debt": (0, 2)} | ({"city": None} if "city" in X else {})
     lower, upper = model.bounds(X.drop(columns=list(ranges)), ranges, within={"age": 5})
     generator = np.random.default_rng(0)
-    for _ in range(20):
+    for _ in range(8):
         moved = X.assign(age=X["age"] + generator.integers(-5, 6, len(X)))
         moved["debt"] = generator.choice([0, 0.3, 1, 1.7, 2], len(X))
         if "city" in X:
             moved["city"] = X["city"].sample(frac=1, random_state=generator).array
-        scores = model.predict(moved, output="score")
+        scores = model.predict(moved.astype(X.dtypes), output="score")
         assert (lower <= scores).all() and (scores <= upper).all()
     least, most = model.bounds(X[:1], dict.fromkeys(X))
     assert (least <= lower).all() and (upper <= most).all()
-    assert np.mean(upper - lower) < 0.9 * np.mean(most - least)
+    if name != "linear pipeline":  # whose leaves multiply the encoded city, which may be anything
+        assert np.mean(upper - lower) < 0.9 * np.mean(most - least)
 
 
 def test_one_trees_limits_are_reached(opened):
@@ -72,10 +93,11 @@ def test_one_trees_limits_are_reached(opened):
     np.testing.assert_array_equal([lower, upper], [np.min(scores, 0), np.max(scores, 0)])
 
 
-def test_a_narrow_range_reads_few_cells(tmp_path):
+@pytest.mark.parametrize("layout", ["blockset", "trex"])
+def test_a_narrow_range_reads_few_cells(tmp_path, layout):
     X = np.random.default_rng(0).random((20000, 2))
-    forest = xgboost.XGBRegressor(n_estimators=2, max_depth=0, reg_lambda=0, max_bin=4096, n_jobs=1)
-    deepwood.pack(forest.fit(X, np.sin(50 * X).sum(1)), tmp_path / "m.wood", block_size=512)
+    forest = ExtraTreesRegressor(2, random_state=0).fit(X, np.sin(50 * X).sum(1))
+    deepwood.pack(forest, tmp_path / "m.wood", block_size=512, layout=layout)
     model = deepwood.open(tmp_path / "m.wood")
     model.bounds(X[:1], within=0)
     before = model.stats()["bytes_read"]

@@ -8,6 +8,7 @@ namespace deepwood::cli {
 void add_pack(Arguments& program);
 void add_predict(Arguments& program);
 void add_bounds(Arguments& program);
+void add_explain(Arguments& program);
 void add_inspect(Arguments& program);
 void add_verify(Arguments& program);
 void add_hdl(Arguments& program);

@@ -1,6 +1,7 @@
 #include "tools/cli/common_options.h"
 
 #include <charconv>
+#include <cmath>
 
 #include "io/base/size.h"
 
@@ -50,6 +51,25 @@ void add_threads(Arguments& app, ContextOptions& context) {
 void add_unknown(Arguments& app, std::optional<Unknown>& into) {
   app.choice("--unknown", "A category that training never saw (default: as the framework)", into,
              {{"error", Unknown::kError}, {"missing", Unknown::kMissing}});
+}
+
+void add_early_exit(Arguments& app, FileRequest& request) {
+  const auto number = [](double& into, double below) {
+    return [&into, below](const std::string& text) {
+      into = text_to_number(text).value_or(0);
+      if (into > 0 && into < below) return;
+      fail(ErrorKind::kInvalidArgument, "{} is not between 0 and {}", quoted_text(text), below);
+    };
+  };
+  app.heading("Stopping before the last tree");
+  app.choice(
+      "--early-exit", "For labels and --tolerance (default: where it saves time)",
+      request.early_exit,
+      {{"auto", EarlyExit::kAuto}, {"always", EarlyExit::kAlways}, {"never", EarlyExit::kNever}});
+  app.value("--tolerance", "E", "Sample an averaging forest's trees, until within E of them all",
+            number(request.tolerance, HUGE_VAL));
+  app.value("--confidence", "P", "With that probability (default: 0.95)",
+            number(request.confidence, 1));
 }
 
 void add_reading(Arguments& app, ReadOptions& read) {

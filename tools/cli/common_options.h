@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "src/api/predict_file.h"
 #include "src/engine/context.h"
 #include "src/rows/files/row_reader.h"
 #include "tools/cli/arguments.h"
@@ -16,7 +17,8 @@ void add_memory(Arguments& app, size_t& into);
 void add_context(Arguments& app, ContextOptions& context);
 void add_threads(Arguments& app, ContextOptions& context);
 void add_unknown(Arguments& app, std::optional<Unknown>& into);
-// Under a heading of their own, so they come last.
+// Under headings of their own, so they come last.
+void add_early_exit(Arguments& app, FileRequest& request);
 void add_reading(Arguments& app, ReadOptions& read);
 
 }  // namespace deepwood::cli

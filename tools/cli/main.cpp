@@ -69,6 +69,7 @@ int run(int argc, char** argv) {
   add_pack(parser);
   add_predict(parser);
   add_bounds(parser);
+  add_explain(parser);
   add_inspect(parser);
   add_verify(parser);
   add_hdl(parser);

@@ -55,7 +55,8 @@ void add_predict(Arguments& program) {
               {"margin", Output::kMargin},
               {"label", Output::kLabel},
               {"leaf", Output::kLeaf},
-              {"per-tree", Output::kPerTree}});
+              {"per-tree", Output::kPerTree},
+              {"shap", Output::kShap}});
   app.texts("--keep", "COLUMN", "Copy a column, by name or number from 1; may be repeated",
             request.read.keep);
   app.flag("--verbatim", "Copy even text that a spreadsheet would run as a formula",
@@ -72,6 +73,7 @@ void add_predict(Arguments& program) {
       [&request](const std::string& text) { request.batch_rows = parse_count(text, INT32_MAX); });
   add_device(app, predict.context);
   app.flag("--stats", "Print time, reads and memory on standard error, as JSON", predict.stats);
+  add_early_exit(app, request);
   add_reading(app, request.read);
   app.action([command] { command->run(); }, R"(Examples:
   deepwood predict model.wood rows.csv

@@ -33,7 +33,7 @@ class Recipe(NamedTuple):
     dtype: str | None = None  # None: the output's own
     flat: bool = False  # the one column becomes an array of one dimension
     # complement: p becomes (1 - p, p). split: a list, with each target's columns.
-    finish: Literal["complement", "split", "subtract"] | None = None
+    finish: Literal["complement", "split", "subtract", "by_margin"] | None = None
     amount: float = 0  # to subtract
 
 
@@ -111,6 +111,8 @@ def stored(model: _native.Model) -> Interface | None:
 
 
 def output_recipe(model: _native.Model, output: str) -> Recipe:
+    if output == "shap" and model.width(OUTPUTS["margin"]) > 1:
+        return Recipe(output, finish="by_margin")
     one_for_each_tree = output in ("leaf", "per-tree")
     return Recipe(output, flat=not one_for_each_tree and model.width(OUTPUTS[output]) == 1)
 

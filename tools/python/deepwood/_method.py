@@ -13,7 +13,13 @@ from ._options import OUTPUTS, UNKNOWN_RULES, Array, OnBadRow, Unknown, choose
 
 
 class Method:
-    def __init__(self, model: _native.Model, names: Sequence[str], recipe: Recipe) -> None:
+    def __init__(
+        self,
+        model: _native.Model,
+        names: Sequence[str],
+        recipe: Recipe,
+        stopping: tuple[int, float, float] = (0, 0, 0),
+    ) -> None:
         self._model = model
         self._names = names
         self._recipe = recipe
@@ -23,7 +29,7 @@ class Method:
             _example(model, recipe),
             recipe.flat,
             recipe.finish == "complement",
-        )
+        ).stopping(*stopping)
         # Answers for a plain array without leaving C++, and returns None for anything else.
         self.quick: Callable[[object], Array | None] = self._predictor.quick
         if recipe.finish not in (None, "complement"):
@@ -84,6 +90,9 @@ class Method:
             case "split":
                 ends = np.cumsum([len(labels) for _, labels in self._model.targets()])
                 return np.split(answers, ends[:-1], axis=1)
+            case "by_margin":
+                margins = self._model.width(OUTPUTS["margin"])
+                return answers.reshape(len(answers), margins, answers.shape[1] // margins)
             case "subtract":
                 return answers - self._recipe.amount
         return answers

@@ -71,6 +71,9 @@ class Model(Queries):
         self._names = names if any(names) else []
         self._stored = _interface.stored(self._native)
         self._interface = self._stored or _interface.of_booster(self._native)
+        self._bind_methods()
+
+    def _bind_methods(self) -> None:
         self._methods = {name: self._bind(how) for name, how in self._interface.methods.items()}
         self._predict = self._methods["predict"]
         self._outputs: dict[str, Method] = {}
@@ -86,7 +89,7 @@ class Model(Queries):
     ) -> Array:
         """As the source's own `predict`: labels from a classifier, scores from a booster.
 
-        `output` asks for "score", "margin", "label", "leaf" or "per-tree" instead.
+        `output` asks for "score", "margin", "label", "leaf", "per-tree" or "shap" instead.
         """
         method = self._predict if output is None else self._output(output)
         if offset is unknown is on_bad_row is None and (answers := method.quick(X)) is not None:
@@ -170,7 +173,7 @@ class Model(Queries):
         return f"deepwood.open({name!r}, context={self.context!r})"
 
     def _bind(self, recipe: _interface.Recipe) -> Method:
-        return Method(self._native, self._names, recipe)
+        return Method(self._native, self._names, recipe, self._stopping)
 
     def _output(self, output: str) -> Method:
         if output not in self._outputs:

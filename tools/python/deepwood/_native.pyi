@@ -57,6 +57,17 @@ class Predictor:
     ) -> tuple[Array, list[tuple[int, bytes]]]: ...
     # One that answers bounds. A range is its column, both ends, and whether they are relative.
     def bounding(self, ranges: list[tuple[int, Array, Array, bool]], /) -> Predictor: ...
+    def stopping(self, when: int, tolerance: float, confidence: float, /) -> Predictor: ...
+    def explain(
+        self,
+        row: Rows,
+        offsets: Array | None,
+        unknown: int,
+        top: int,
+        margin: int | None,
+        trees: list[int],
+        /,
+    ) -> str: ...
 
 class Packer:
     def __init__(

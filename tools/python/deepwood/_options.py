@@ -15,14 +15,14 @@ Path: TypeAlias = str | bytes | os.PathLike[str]
 Size: TypeAlias = int | str
 Io: TypeAlias = Literal["auto", "direct", "buffered"]
 Device: TypeAlias = Literal["auto", "cpu", "cuda", "fpga", "fpga-sim"]
-Output: TypeAlias = Literal["score", "margin", "label", "leaf", "per-tree"]
+Output: TypeAlias = Literal["score", "margin", "label", "leaf", "per-tree", "shap"]
 Unknown: TypeAlias = Literal["error", "missing"]
 OnBadRow: TypeAlias = Literal["error", "null"] | Callable[[int, str], object]
 Iterations: TypeAlias = int | Literal["best", "all"]
 
 IO_MODES = {"auto": 0, "direct": 1, "buffered": 2}
 DEVICES = {"auto": 0, "cpu": 1, "cuda": 2, "fpga": 3, "fpga-sim": 4}
-OUTPUTS = {"score": 0, "margin": 1, "label": 2, "leaf": 3, "per-tree": 4}
+OUTPUTS = {"score": 0, "margin": 1, "label": 2, "leaf": 3, "per-tree": 4, "shap": 5}
 UNKNOWN_RULES = {None: 0, "error": 1, "missing": 2}
 
 

@@ -2,15 +2,18 @@
 
 import copy
 import operator
-from collections.abc import Mapping
-from typing import Any, Literal, NamedTuple
+from collections.abc import Iterable, Mapping
+from itertools import islice
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
-from . import _native
+from . import _native, _rows
 from ._errors import ArgumentError
 from ._method import Method
-from ._options import Array, OnBadRow, Unknown, choose
+from ._options import UNKNOWN_RULES, Array, OnBadRow, Unknown, choose, positive
+
+_WHEN = {"auto": 0, "always": 1, "never": 2}
 
 
 class Bounds(NamedTuple):
@@ -26,6 +29,15 @@ class Queries:
     n_features_in_: int
     _names: list[str]
     _native: _native.Model
+    _stopping = (0, 0.0, 0.0)  # as Predictor.stopping takes them
+
+    def __copy__(self) -> Self:
+        view = object.__new__(type(self))
+        vars(view).update(vars(self))
+        return view
+
+    def _bind_methods(self) -> None:
+        raise NotImplementedError
 
     def _output(self, output: str) -> Method:
         raise NotImplementedError
@@ -67,6 +79,55 @@ class Queries:
         if lengths - {len(pairs)}:
             raise ArgumentError(f"there are {len(pairs)} rows, but a range has {max(lengths)} ends")
         return Bounds(*(pairs.T if pairs.shape[1] == 2 else (pairs[:, ::2], pairs[:, 1::2])))
+
+    def explain(
+        self,
+        row: Any,
+        *,
+        top: int = 10,
+        margin: int | None = None,
+        trees: Iterable[int] = (),
+        offset: Any = None,
+        unknown: Unknown | None = None,
+    ) -> str:
+        """Why one row gets its prediction, as text to print.
+
+        It draws the `top` contributions to one margin, by default the greatest, and tells the row's
+        path through each of `trees`. Both count from 0.
+        """
+        batches = list(islice(filter(len, _rows.batches(row, self._names)), 2))
+        if len(batches) != 1:
+            raise ArgumentError("an explanation is of one row")
+        numbers = [operator.index(tree) for tree in trees]
+        if min([*numbers, margin or 0]) < 0:
+            raise ArgumentError("margins and trees count from 0")
+        return self._output("margin")._predictor.explain(
+            batches[0],
+            None if offset is None else np.array(offset, np.float64, ndmin=2),
+            choose("unknown", unknown, UNKNOWN_RULES),
+            positive("top", top),
+            margin,
+            numbers,
+        )
+
+    def early_exit(
+        self,
+        when: Literal["auto", "always", "never"] = "auto",
+        *,
+        tolerance: float | None = None,
+        confidence: float = 0.95,
+    ) -> Self:
+        """The same open model, with another rule for stopping before the last tree.
+
+        Labels are exact. With a tolerance, an averaging forest may answer from a random sample of
+        its trees, that close to the whole forest's answer with probability `confidence`.
+        """
+        if not (tolerance is None or tolerance > 0) or not 0 < confidence < 1:
+            raise ArgumentError("tolerance must be above 0, and confidence between 0 and 1")
+        view = copy.copy(self)
+        view._stopping = (choose("when", when, _WHEN), tolerance or 0.0, confidence)
+        view._bind_methods()
+        return view
 
     def _column(self, column: str | int) -> int:
         if isinstance(column, str):

@@ -120,16 +120,7 @@ class Predictor {
 
   // The answers, and the bad rows with their reasons.
   nb::tuple run(const Rows& rows, nb::handle offsets, dw_unknown unknown, bool go_on) const {
-    dw_predict_options options{};
-    options.unknown = unknown;
-    if (!offsets.is_none()) {
-      PyArrayObject* array = as_array(offsets, 2);
-      if (!PyArray_ISCARRAY_RO(array) || number_type(array) != DW_FLOAT64) {
-        nb::raise_type_error("expected contiguous float64 offsets");
-      }
-      options.offsets = static_cast<const double*>(PyArray_DATA(array));
-      options.offset_count = PyArray_SIZE(array);
-    }
+    dw_predict_options options = options_for(offsets, unknown);
     if (go_on) {
       options.on_bad_row = [](void* user, size_t row, const char* reason) {
         static_cast<Call*>(user)->bad_rows.emplace_back(row, reason);
@@ -154,7 +145,50 @@ class Predictor {
     return made;
   }
 
+  Predictor stopping(dw_early_exit when, double tolerance, double confidence) const {
+    Predictor made = *this;
+    made.early_exit_ = when;
+    made.tolerance_ = tolerance;
+    made.confidence_ = confidence;
+    return made;
+  }
+
+  nb::str explain(const Rows& row, nb::handle offsets, dw_unknown unknown, size_t top,
+                  nb::handle margin, const nb::list& trees) const {
+    Call call;
+    dw_predict_options how = options_for(offsets, unknown);
+    complete(how, call);
+    const size_t chosen = margin.is_none() ? 0 : nb::cast<size_t>(margin);
+    std::vector<size_t> numbers;
+    for (const nb::handle tree : trees) numbers.push_back(nb::cast<size_t>(tree));
+    const dw_explain_options options{sizeof options, top, margin.is_none() ? nullptr : &chosen,
+                                     numbers.data(), numbers.size()};
+    std::string text;
+    size_t length = 1 << 16;
+    while (length >= text.size()) {
+      text.resize(length + 1);
+      run_released([&] {
+        return dw_explain(model_, &row.view(), &how, &options, text.data(), text.size(), &length);
+      });
+    }
+    return nb::str(text.data(), length);
+  }
+
  private:
+  static dw_predict_options options_for(nb::handle offsets, dw_unknown unknown) {
+    dw_predict_options options{};
+    options.unknown = unknown;
+    if (!offsets.is_none()) {
+      PyArrayObject* array = as_array(offsets, 2);
+      if (!PyArray_ISCARRAY_RO(array) || number_type(array) != DW_FLOAT64) {
+        nb::raise_type_error("expected contiguous float64 offsets");
+      }
+      options.offsets = static_cast<const double*>(PyArray_DATA(array));
+      options.offset_count = PyArray_SIZE(array);
+    }
+    return options;
+  }
+
   PyArrayObject* like() const { return reinterpret_cast<PyArrayObject*>(like_.ptr()); }
 
   size_t count_labels() {
@@ -194,7 +228,7 @@ class Predictor {
     }
   }
 
-  nb::object predict(const dw_rows& rows, dw_predict_options options, Call& call) const {
+  void complete(dw_predict_options& options, Call& call) const {
     options.size = sizeof options;
     options.output = output_;
     options.answer_type = answer_type_;
@@ -202,7 +236,13 @@ class Predictor {
       return static_cast<Call*>(user)->signals.raised();
     };
     options.user = &call;
+    options.early_exit = early_exit_;
+    options.tolerance = tolerance_;
+    options.confidence = confidence_;
+  }
 
+  nb::object predict(const dw_rows& rows, dw_predict_options options, Call& call) const {
+    complete(options, call);
     nb::object answers = new_answers(rows.count);
     char* data = PyArray_BYTES(reinterpret_cast<PyArrayObject*>(answers.ptr()));
     const size_t count = rows.count * width_;
@@ -236,6 +276,9 @@ class Predictor {
   int dimensions_ = 2;
   std::vector<size_t> first_labels_;  // by target, in `like_`
   std::shared_ptr<Ranges> ranges_;
+  dw_early_exit early_exit_ = DW_EARLY_EXIT_AUTO;
+  double tolerance_ = 0;
+  double confidence_ = 0;
 };
 
 }  // namespace
@@ -244,6 +287,9 @@ void bind_predictor(nb::module_& module) {
   nb::class_<Predictor>(module, "Predictor")
       .def(nb::init<nb::handle, dw_output, nb::handle, bool, bool>())
       .def("bounding", &Predictor::bounding)
+      .def("stopping", &Predictor::stopping)
+      .def("explain", &Predictor::explain, nb::arg(), nb::arg().none(), nb::arg(), nb::arg(),
+           nb::arg().none(), nb::arg())
       .def("quick", &Predictor::quick)
       .def("run", &Predictor::run, nb::arg(), nb::arg().none(), nb::arg(), nb::arg());
 }
