@@ -272,14 +272,14 @@ std::string explain_file(const Model& model, const FileRequest& request, uint64_
   }
 }
 
-void bound_file(const Model& model, FileRequest request, std::span<const FileRange> given) {
+void bound_file(const Model& model, FileRequest request, std::span<const RangeInFile> given) {
   // The reader takes the ends that differ from row to row as it would take offsets.
   if (!request.read.offsets.empty()) {
     fail(ErrorKind::kInvalidArgument, "the bounds of a file take no offsets");
   }
   std::vector<Range> ranges(given.size());
   std::vector<RangeEnd*> varying;
-  const auto take = [&](const FileRange::End& end, RangeEnd& into) {
+  const auto take = [&](const RangeInFile::End& end, RangeEnd& into) {
     into.values = std::get_if<double>(&end);
     if (into.values != nullptr) return;
     request.read.offsets.push_back(std::get<std::string>(end));

@@ -25,7 +25,7 @@ struct FileRequest {
   ReadOptions read;
   std::optional<Unknown> unknown;
   bool allows_bad_rows = false;  // they get an empty answer and a reason, instead of ending the job
-  bool verbatim = false;         // see WriteOptions
+  bool verbatim = false;         // see AnswerOptions
   size_t batch_rows = 0;         // 0: what suits the model and the budget
   EarlyExit early_exit = EarlyExit::kAuto;  // these three as in Request
   double tolerance = 0;
@@ -45,7 +45,7 @@ std::unique_ptr<Model> open_for_files(const std::string& path, const ContextOpti
 void predict_file(const Model& model, const FileRequest& request);
 
 // As Range, with names for columns.
-struct FileRange {
+struct RangeInFile {
   using End = std::variant<double, std::string>;  // a number, or the file's column that holds one
 
   std::string column;  // the model's: a name, or a number from 1
@@ -55,7 +55,7 @@ struct FileRange {
 };
 
 // As `predict_file`, but it writes the lower and upper limit of each score or margin.
-void bound_file(const Model& model, FileRequest request, std::span<const FileRange> ranges);
+void bound_file(const Model& model, FileRequest request, std::span<const RangeInFile> ranges);
 
 // The explanation of one of a file's rows, counted from 1.
 std::string explain_file(const Model& model, const FileRequest& request, uint64_t row,

@@ -20,7 +20,7 @@ struct BoundsCommand {
   std::string model;
   ContextOptions context;
   FileRequest request;
-  std::vector<FileRange> ranges;
+  std::vector<RangeInFile> ranges;
   bool stats = false;
 
   void run() const;
@@ -32,13 +32,13 @@ std::pair<std::string, std::string> split_at_equals(const std::string& text, con
   return {text.substr(0, at), text.substr(at + 1)};
 }
 
-FileRange::End parse_end(const std::string& text, double open) {
+RangeInFile::End parse_end(const std::string& text, double open) {
   if (trimmed(text).empty()) return open;
   if (const std::optional<double> number = text_to_number(text)) return *number;
   return text;
 }
 
-FileRange parse_range(const std::string& text) {
+RangeInFile parse_range(const std::string& text) {
   const auto [column, ends] = split_at_equals(text, "COLUMN=LOW..HIGH");
   const size_t dots = ends.find("..");
   if (dots == ends.npos || ends.find("..", dots + 1) != ends.npos) {
@@ -48,7 +48,7 @@ FileRange parse_range(const std::string& text) {
           parse_end(ends.substr(dots + 2), kOpenEnd)};
 }
 
-FileRange parse_within(const std::string& text) {
+RangeInFile parse_within(const std::string& text) {
   const auto [column, amount] = split_at_equals(text, "COLUMN=DISTANCE");
   const double distance = text_to_number(amount).value_or(-1);
   if (!(distance >= 0)) {
@@ -92,7 +92,7 @@ void add_bounds(Arguments& program) {
             parse_within);
   add_range("--any", "COLUMN", "Unknown: any value, or none; may be repeated",
             [](const std::string& column) {
-              return FileRange{column, -kOpenEnd, kOpenEnd};
+              return RangeInFile{column, -kOpenEnd, kOpenEnd};
             });
   app.text("-o", "FILE", "Where limits go, as CSV or .npy (default: standard output)",
            request.output);
