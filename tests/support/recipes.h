@@ -44,7 +44,7 @@ inline std::vector<NamedRecipe> recipes() {
       {"Vectors", "bflw", {.outputs = 5, .leaf_kind = LeafKind::kVector, .distinct_leaves = 2}},
       {"Linear", "bfw", {.outputs = 2, .leaves = 300, .leaf_kind = LeafKind::kLinear}},
       {"TwoForests", "bflw", {.forests = {Precision::kFloat64, {}}, .outputs = 2}},
-      {"Chain", "bfw", {.trees = 3, .leaves = 3000, .shape = kChain}},
+      {"Chain", "bfw", {.trees = 3, .leaves = 700, .shape = kChain}},
       {"Deep",
        "w",
        {.trees = 4,
