@@ -28,7 +28,8 @@ FanShape fan_shape(const Isa& isa, const Schema& schema, std::span<const TreeEnt
   shape.root_words = trees.size() * 2 * exits;
   shape.words += shape.root_words;
   const double levels = 0.85 * std::log2(exits);
-  const double step = 8 + static_cast<double>(schema.slots.size() / exits);
+  const size_t tables = schema.slots.size() / exits;
+  const double step = 8 + static_cast<double>(tables);
   shape.cycles_per_row = WalkBuilder::cycles_per_row(trees);
   for (const TreeEntry& tree : trees) {
     shape.splits += tree.splits;
@@ -38,7 +39,8 @@ FanShape fan_shape(const Isa& isa, const Schema& schema, std::span<const TreeEnt
     shape.cycles_per_row += step * (0.5 + tree.mean_depth / levels);
   }
   if (schema.keys == Precision::kFloat64) {
-    shape.cycles_per_row += 15 * static_cast<double>(schema.slots.size() + shape.splits / 8192);
+    const size_t searches = schema.slots.size() + shape.splits / 8192;
+    shape.cycles_per_row += 15 * static_cast<double>(searches);
   }
   return shape;
 }

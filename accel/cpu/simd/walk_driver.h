@@ -64,6 +64,7 @@ class WalkDriver {
       count = kept;
     };
     round([](size_t i) { return i; });
+    // NOLINTNEXTLINE(bugprone-infinite-loop): `round` lowers the count.
     while (count > 0) round([&](size_t i) { return walks.active[i]; });
   }
 
