@@ -16,6 +16,7 @@
 #include "io/base/descriptor.h"
 #include "io/base/error.h"
 #include "src/engine/model.h"
+#include "src/query/shap.h"
 
 namespace deepwood::fuzz {
 
@@ -48,19 +49,20 @@ inline void exercise(const Model& model) {
   for (size_t i = 0; i < values.size(); ++i) values[i] = kValues[(i + i / 13) % kValues.size()];
   const Matrix matrix{values.data(), ValueType::kFloat64, columns,
                       static_cast<ptrdiff_t>(columns * sizeof(double)), sizeof(double)};
+  const Shap shap(model);
   Request request;
   request.rows.on_bad_row = [](size_t, std::string_view) {};
-  for (const Output output :
-       {Output::kScore, Output::kMargin, Output::kLabel, Output::kLeaf, Output::kPerTree}) {
+  for (const Output output : {Output::kScore, Output::kMargin, Output::kLabel, Output::kLeaf,
+                              Output::kPerTree, Output::kShap}) {
     try {
       if (model.width(output) * kRows > kMostNumbers) continue;
       std::vector<double> answers(model.width(output) * kRows + 1);
       request.output = output;
       request.answers = answers.data();
-      model.predict({1, matrix}, request);
+      shap.predict({1, matrix}, request);
       // Only a long stream makes every kernel worth preparing.
       request.rows_to_come = size_t{1} << 30;
-      model.predict({kRows, matrix}, request);
+      shap.predict({kRows, matrix}, request);
     } catch (const Error& error) {
       if (error.kind() == ErrorKind::kDamaged) throw;
     }

@@ -11,7 +11,11 @@ import pandas as pd
 import skl2onnx
 import treelite
 import xgboost
+from sklearn.base import clone
 from sklearn.ensemble import ExtraTreesRegressor, IsolationForest, RandomForestClassifier
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 SEEDS = Path(__file__).parent / "seeds"
 COUNT = 120
@@ -62,6 +66,8 @@ def write_catboost(folder: Path) -> None:
 def write_exchange_formats(folder: Path) -> None:
     forest = RandomForestClassifier(2, max_depth=3, random_state=1).fit(numbers, label)
     (folder / "forest.onnx").write_bytes(skl2onnx.to_onnx(forest, numbers).SerializeToString())
+    steps = make_pipeline(SimpleImputer(), StandardScaler(), clone(forest)).fit(numbers, label)
+    (folder / "pipeline.onnx").write_bytes(skl2onnx.to_onnx(steps, numbers).SerializeToString())
     isolation = IsolationForest(n_estimators=2, max_samples=8, random_state=1).fit(numbers)
     # Its trees need several cells of 512 bytes.
     deep = ExtraTreesRegressor(2, random_state=1).fit(numbers, value + np.arange(COUNT) / 1000)
