@@ -3,6 +3,7 @@
 import argparse
 import json
 import re
+import shlex
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -30,14 +31,25 @@ def _alone(source: Path) -> list[str]:
 def _jobs(build: Path, sources: set[Path]) -> list[list[str]]:
     commands = json.loads((build / "compile_commands.json").read_text())
     jobs, left = [], set(sources)
-    for unit in dict.fromkeys(Path(command["file"]) for command in commands):
-        if members := _members(unit) & left:
-            left -= members
-            jobs.append(["-p", str(build), str(unit)])
-    jobs += [_alone(source) for source in sorted(left)]
-    # This check sees only the file that clang-tidy is given, and none that a unit includes.
-    using = [source for source in sorted(sources - left) if _USING.search(source.read_text())]
-    return jobs + [["--checks=-*,misc-unused-using-decls", *_alone(source)] for source in using]
+    for command in commands:
+        members = _members(Path(command["file"])) & left
+        if not members:
+            continue
+        left -= members
+        jobs.append(["-p", str(build), command["file"]])
+        # This check sees only the file that clang-tidy is given, and none that a unit includes.
+        words = shlex.split(command["command"])
+        jobs += [
+            [
+                "--checks=-*,misc-unused-using-decls",
+                str(source),
+                "--",
+                *words[1 : words.index("-o")],
+            ]
+            for source in sorted(members)
+            if _USING.search(source.read_text())
+        ]
+    return jobs + [_alone(source) for source in sorted(left)]
 
 
 def _passes(job: list[str]) -> bool:
