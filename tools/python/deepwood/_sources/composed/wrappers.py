@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import scipy
+import sklearn
 
 from ..._errors import UnsupportedError
 from ..._interface import describe_labels
@@ -17,6 +18,14 @@ from .target_transforms import invert
 
 # The columns that a classifier's labels come from, and the targets that read them.
 Decision = tuple[Columns, list[dict[str, Any]]]
+
+
+def _is_at_least(package: Any, *version: int) -> bool:
+    return tuple(map(int, package.__version__.split(".")[:2])) >= version
+
+
+# From 1.10, calibration starts from probabilities where there are any, and takes their logits.
+_CALIBRATES_LOGITS = _is_at_least(sklearn, 1, 10)
 
 
 class Part(ABC):
@@ -81,12 +90,17 @@ class Calibrated(Part):
         return program.mean([self._calibrate(program, *fold) for fold in self._folds])
 
     def _calibrate(self, program: Program, fold: Any, part: Part) -> Columns:
-        scores, method = part.respond_first(program, "decision_function", "predict_proba")
+        methods = ["decision_function", "predict_proba"]
+        scores, method = part.respond_first(program, *methods[:: -1 if _CALIBRATES_LOGITS else 1])
         if method == "predict_proba" and len(scores.places) == 2:
             scores = scores.pick(1)
+        if _CALIBRATES_LOGITS and method == "predict_proba" and fold.method != "isotonic":
+            scores = _clip(program, scores)
+            if fold.method == "sigmoid":
+                scores = _logit(program, scores)
         if fold.method == "temperature":
             chances = _temper(program, fold.calibrators[0], scores, method)
-            return chances._replace(float32=False)
+            return chances._replace(float32=chances.float32 and _CALIBRATES_LOGITS)
         found = [
             _CALIBRATORS[fold.method](program, calibrator, scores.pick(k))._replace(float32=False)
             for k, calibrator in enumerate(fold.calibrators)
@@ -100,6 +114,19 @@ class Calibrated(Part):
         )
         every = [seen.get(k) or program.zero(found[0]) for k in range(len(fold.classes))]
         return program.apply("normalize", joined(every), 1 / len(every))
+
+
+def _clip(program: Program, chances: Columns) -> Columns:
+    least = float(np.finfo(np.float32 if chances.float32 else np.float64).eps)
+    negated = program.apply("multiply", program.apply("at_most", chances, 1 - least), -1)
+    return program.apply("multiply", program.apply("at_most", negated, -least), -1)
+
+
+def _logit(program: Program, chances: Columns) -> Columns:
+    wide = chances._replace(float32=False)
+    against = program.apply("multiply", program.apply("log", program.complement(wide)), -1)
+    logits = program.apply("add_column", program.apply("log", wide), *against.places)
+    return logits._replace(float32=chances.float32)
 
 
 def _type_after(calibrator: Any, scores: Columns) -> bool:
@@ -116,7 +143,7 @@ def _sigmoid(program: Program, calibrator: Any, scores: Columns) -> Columns:
 
 def _isotonic(program: Program, calibrator: Any, scores: Columns) -> Columns:
     float32 = _type_after(calibrator, scores)
-    blends = float32 and tuple(map(int, scipy.__version__.split(".")[:2])) >= (1, 18)
+    blends = float32 and _is_at_least(scipy, 1, 18)
     knots = [*calibrator.X_thresholds_, *calibrator.y_thresholds_]
     return program.apply("blend" if blends else "interpolate", scores, *knots, float32=float32)
 
@@ -129,7 +156,8 @@ def _temper(program: Program, calibrator: Any, scores: Columns, method: str) -> 
     if method == "predict_proba":
         if len(scores.places) == 1:
             scores = joined([program.complement(scores), scores])
-        scores = program.apply("log", program.apply("add", scores, 1e-12))
+        scores = scores if _CALIBRATES_LOGITS else program.apply("add", scores, 1e-12)
+        scores = program.apply("log", scores)
     elif len(scores.places) == 1:
         scores = joined([program.apply("multiply", program.copy(scores), -1), scores])
     scaled = program.apply("multiply", scores, calibrator.beta_, float32=float32)
