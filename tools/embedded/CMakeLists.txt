@@ -1,12 +1,13 @@
 # The predict-only build: one static library, and the program. It links only the C and C++ runtimes.
 set(root ${PROJECT_SOURCE_DIR})
 
-set(folders io/base io index layout/model layout/format layout/read accel accel/cpu accel/offload
+set(folders io/base io index layout/model layout/format layout/read accel accel/cpu
   src/rows src/rows/files src/engine src/query src/api)
 list(TRANSFORM folders REPLACE ".+" "${root}/\\0/*.cpp")
 file(GLOB sources CONFIGURE_DEPENDS ${folders})
 list(FILTER sources EXCLUDE REGEX
   "/src/api/(pack|packer_api|builder_api|composition|description|sample|tree_stream)\\.cpp$")
+list(FILTER sources EXCLUDE REGEX "/src/engine/offload[a-z_]*\\.cpp$")
 # omitted.cpp stands in for these.
 list(FILTER sources EXCLUDE REGEX "/(module|ring_pool|compression|inflater)\\.cpp$")
 
@@ -15,7 +16,7 @@ deepwood_add_kernels(deepwood_predict)
 target_include_directories(deepwood_predict PUBLIC ${root} INTERFACE ${root}/src/api)
 target_compile_definitions(deepwood_predict PUBLIC
   DEEPWOOD_EMBEDDED DEEPWOOD_VERSION="${PROJECT_VERSION}" FMT_HEADER_ONLY)
-target_compile_options(deepwood_predict PUBLIC -ffunction-sections -fdata-sections)
+target_compile_options(deepwood_predict PUBLIC -ffunction-sections -fdata-sections -Wno-psabi)
 target_link_options(deepwood_predict INTERFACE LINKER:--gc-sections)
 target_link_libraries(deepwood_predict PUBLIC Threads::Threads)
 set_target_properties(deepwood_predict PROPERTIES
