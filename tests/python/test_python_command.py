@@ -122,3 +122,14 @@ def test_exit_statuses(run, tmp_path):
     run("predict m.wood rows.parquet --memory lots", status=2)
     assert "input too" in run("predict m.wood rows.parquet -o rows.parquet", status=2).stderr
     run("frobnicate", status=2)
+
+
+@pytest.mark.parametrize("size", range(1, 12))
+def test_blocks_of_answers_end_between_records(size):
+    from deepwood._answer_files import read_records
+
+    records = [b'"a\n""\nb",1\n', b"c,2\n", b'"\n",3\n']
+    blocks = [block.to_pybytes() for block in read_records(io.BytesIO(b"".join(records)), size)]
+    assert b"".join(blocks) == b"".join(records)
+    assert len(blocks) > 1
+    assert all(block.endswith(tuple(records)) for block in blocks)

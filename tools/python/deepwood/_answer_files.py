@@ -96,3 +96,18 @@ def write_csv(path: str, schema: Any, batches: Iterable[Any], verbatim: bool) ->
 def read_header(file: Any) -> list[str]:
     """The first record of a binary stream of CSV, which is left just after it."""
     return next(csv.reader(line.decode(errors="replace") for line in iter(file.readline, b"")))
+
+
+def read_records(file: Any, size: int = 8 << 20) -> Iterator[Any]:
+    """A binary stream of CSV in blocks of whole records.
+
+    They lie in Arrow's own memory, since a thread of Arrow's that lets go of a Python object while
+    the interpreter exits aborts the process.
+    """
+    while part := file.read(size) + file.readline():
+        block, quotes = pa.BufferOutputStream(), 0
+        while part:
+            block.write(part)
+            quotes += part.count(b'"')
+            part = file.readline() if quotes % 2 else b""
+        yield block.getvalue()

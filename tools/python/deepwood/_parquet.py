@@ -1,7 +1,6 @@
 """`python -m deepwood predict`, where the rows or the answers are Parquet."""
 
 import argparse
-import contextlib
 import json
 import subprocess
 import sys
@@ -165,11 +164,13 @@ def _from_native(model: _model.Model, options: argparse.Namespace) -> None:
         schema = _schema(model, options, [pa.field(name, pa.string()) for name in names[:count]])
 
         def answers() -> Iterator[Any]:
-            if output.peek(1):
-                numbers = [str(number) for number in range(len(schema))]
-                reader = pa.csv.open_csv(
-                    output,
-                    pa.csv.ReadOptions(column_names=numbers, block_size=8 << 20),
+            numbers = [str(number) for number in range(len(schema))]
+            for block in _answer_files.read_records(output):
+                table = pa.csv.read_csv(
+                    block,
+                    pa.csv.ReadOptions(
+                        column_names=numbers, block_size=block.size + 1, use_threads=False
+                    ),
                     pa.csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False),
                     pa.csv.ConvertOptions(
                         column_types=dict(zip(numbers, schema.types, strict=True)),
@@ -178,8 +179,7 @@ def _from_native(model: _model.Model, options: argparse.Namespace) -> None:
                         quoted_strings_can_be_null=False,
                     ),
                 )
-                with contextlib.closing(reader):
-                    yield from (batch.rename_columns(schema.names) for batch in reader)
+                yield from table.rename_columns(schema.names).to_batches()
             finish()
 
         _answer_files.write_parquet(options.path, schema, answers())
