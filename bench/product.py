@@ -105,5 +105,26 @@ def predict_rows(config: Config, model: Path, rows: Matrix, expected: Vector, me
     return predict_file(config, model, path, expected, memory)
 
 
+def predict_singly(
+    config: Config,
+    model: Path,
+    rows: Matrix,
+    expected: Vector,
+    memory: int,
+    environment: dict[str, str],
+) -> Run:
+    """A new process takes the rows one at a time through the C API: checked, cold, in a cgroup."""
+    run = launch(
+        config,
+        [config.program("bench_wood_latency"), model, rows.shape[1], memory],
+        cold=model,
+        limit=memory + RSS_ALLOWANCE,
+        stdin=rows.tobytes(),
+        environment=environment,
+    )
+    require_exact(f"deepwood on {model.name}", [line["answer"] for line in run.lines], expected)
+    return run
+
+
 def stats(run: Run) -> Record:
     return dict(json.loads(run.errors.splitlines()[-1]))

@@ -37,15 +37,8 @@ class Latency:
 def _deepwood(config: Config, environment: dict[str, str]) -> Latency:
     forest, budget = reference.forest(config), reference.budget(config)
     model, rows = product.DEEPWOOD.artifact(forest), forest.rows(_WARM_ROWS + _TIMED_ROWS)
-    run = launch(
-        config,
-        [config.program("bench_wood_latency"), model, rows.shape[1], budget],
-        cold=model,
-        limit=budget + product.RSS_ALLOWANCE,
-        stdin=rows.tobytes(),
-        environment=environment,
-    )
-    require_exact("deepwood", [line["answer"] for line in run.lines], forest.answers(len(rows)))
+    answers = forest.answers(len(rows))
+    run = product.predict_singly(config, model, rows, answers, budget, environment)
     reads = np.diff([line["stats"]["reads"] for line in run.lines[_WARM_ROWS - 1 :]]).tolist()
     return Latency(run, [line["seconds"] for line in run.lines[_WARM_ROWS:]], reads)
 

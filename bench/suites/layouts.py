@@ -8,9 +8,7 @@ from statistics import fmean, median
 import numpy as np
 
 from bench import neighbouring_cubes, product, records
-from bench.agreement import require_exact
 from bench.config import Config
-from bench.isolation import launch
 from bench.layout_forests import FORESTS, HELD_OUT, Forest
 from bench.records import Record
 from bench.report import VERDICT, Target, duration, figure, paragraphs, size, table
@@ -49,17 +47,8 @@ def _score(
     config: Config, forest: Forest, model: Path, budget: int, order: list[int], **settings: str
 ) -> list[Record]:
     """A new process takes those rows one at a time."""
-    rows = forest.rows(config)[order]
-    lines = launch(
-        config,
-        [config.program("bench_wood_latency"), model, rows.shape[1], budget],
-        cold=model,
-        limit=budget + product.RSS_ALLOWANCE,
-        stdin=rows.tobytes(),
-        environment=settings,
-    ).lines
-    require_exact(model.name, [line["answer"] for line in lines], forest.answers(config)[order])
-    return lines
+    rows, answers = forest.rows(config)[order], forest.answers(config)[order]
+    return product.predict_singly(config, model, rows, answers, budget, settings).lines
 
 
 def _second_half(lines: list[Record]) -> Cost:
