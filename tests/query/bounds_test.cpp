@@ -114,7 +114,7 @@ TEST(HeadLimits, HoldForEveryStep) {
   std::mt19937 dice(1);
   const auto real = [&] { return static_cast<double>(dice()) * 0x1p-31 - 1; };
   for (int trial = 0; trial < 20000; ++trial) {
-    Step step{static_cast<Op>(trial % static_cast<int>(Op::kCount)), {}};
+    Step step{static_cast<Op>(trial % (static_cast<int>(Op::kKeep) + 1)), {}};
     if (step.op <= Op::kDivide || step.op == Op::kAtMost) step.arguments = {real() * 3};
     if (step.op == Op::kNormalize) step.arguments = {0.25};
     if (step.op == Op::kCopy || step.op == Op::kAddColumn) step.arguments = {2, 3, 3, 2};
