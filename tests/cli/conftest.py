@@ -11,13 +11,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import xgboost
+from versions import XGBOOST_3_4
 
-# Before 3.4, XGBoost itself garbles names that are not ASCII.
-SAVES_ACCENTS = tuple(map(int, xgboost.__version__.split(".")[:2])) >= (3, 4)
 CITIES = [
     "NA",
     "02134",
-    "São Paulo" if SAVES_ACCENTS else "Sao Paulo",
+    "São Paulo" if XGBOOST_3_4 else "Sao Paulo",
     "Paris, TX",
     'the "Apple"',
     "Oslo",

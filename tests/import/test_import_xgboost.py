@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 import xgboost as xgb
 from numpy.testing import assert_array_equal, assert_array_max_ulp
+from versions import XGBOOST_3_4
 
-VERSION = tuple(int(part) for part in xgb.__version__.split(".")[:2])
 ODD_CATEGORIES = [0, -0.5, -1, 0.9, 1.5, 40, 2**24, 2**24 - 1, 2**32]
 
 generator = np.random.default_rng(1)
@@ -161,7 +161,7 @@ def test_quantiles_are_sorted_if_xgboost_sorts_them(agree):
     agree(booster)
 
 
-@pytest.mark.skipif(VERSION < (3, 4), reason="this XGBoost has no cumulative expectiles")
+@pytest.mark.skipif(not XGBOOST_3_4, reason="this XGBoost has no cumulative expectiles")
 @pytest.mark.parametrize("alphas", [[0.45, 0.5, 0.55], [0.5, 0.5], [0.8]])
 def test_expectiles_accumulate(agree, alphas):
     agree(train(SIGNAL, objective="reg:expectileerror", expectile_alpha=alphas))
@@ -246,7 +246,7 @@ def category_frame(names):
 @pytest.mark.parametrize("suffix", [".json", ".ubj"])
 @pytest.mark.parametrize("names", [["z", "NA", "02134", "a"], ["z", "Zürich", "東京", "a"]])
 def test_categories_match_by_name_and_value(cli, names, suffix):
-    if VERSION < (3, 4) and not "".join(names).isascii():
+    if not XGBOOST_3_4 and not "".join(names).isascii():
         pytest.skip("this XGBoost does not save such names whole")
     frame = category_frame(names)
     booster = train(SIGNAL + CODES % 4 - CODES % 3, rows=frame)

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import scipy.sparse
 import xgboost
+from versions import XGBOOST_3_4
 from wood_fixtures import assert_methods_agree, assert_same, at_thresholds, classes, frame, numbers
 
 import deepwood
@@ -215,7 +216,7 @@ def test_catboost_keeps_its_probability_threshold(packed):
 )
 def test_categories_match_by_name_in_any_order(packed, original):
     rows, y = frame()
-    if tuple(map(int, xgboost.__version__.split(".")[:2])) < (3, 4):  # it garbles such names
+    if not XGBOOST_3_4:
         rows["colour"] = rows["colour"].cat.rename_categories({"grün": "green"})
     model = packed(original.fit(rows, y))
     expected = original.predict(rows)
