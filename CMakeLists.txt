@@ -1,5 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
-project(deepwood VERSION 0.1.0 LANGUAGES C CXX)
+project(deepwood VERSION 0.1.0 LANGUAGES C CXX
+  DESCRIPTION "Exact, fast predictions from tree ensembles")
+set(DEEPWOOD_RELEASED 2027-01-04)
 
 option(DEEPWOOD_TESTS "Build the tests" OFF)
 option(DEEPWOOD_EMBEDDED "Build only the predict-only library and program" OFF)
@@ -58,6 +60,8 @@ add_subdirectory(layout)
 add_subdirectory(accel)
 add_subdirectory(src)
 add_subdirectory(tools)
+include(cmake/install/install.cmake)
+include(cmake/deb/deb.cmake)
 if(DEEPWOOD_TESTS)
   add_subdirectory(bench)
   add_subdirectory(tests)

@@ -5,6 +5,7 @@ add_executable(deepwood_cli ${sources})
 set_target_properties(deepwood_cli PROPERTIES OUTPUT_NAME deepwood)
 deepwood_expose_folder(deepwood_cli)
 target_link_libraries(deepwood_cli PRIVATE deepwood_api CLI11::CLI11)
-install(TARGETS deepwood_cli RUNTIME DESTINATION bin COMPONENT program)
+set_source_files_properties(manual_command.cpp PROPERTIES
+  COMPILE_DEFINITIONS DEEPWOOD_RELEASED="${DEEPWOOD_RELEASED}")
 # Parsing arguments takes no time, and CLI11 takes long to optimise.
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O1)

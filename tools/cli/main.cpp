@@ -8,6 +8,7 @@
 
 #include "tools/cli/commands.h"
 #include "tools/cli/terminal.h"
+#include "tools/cli/usage.h"
 
 namespace deepwood::cli {
 namespace {
@@ -57,39 +58,61 @@ class Parser final : public Arguments {
   std::list<Parser> commands_;
 };
 
-int run(int argc, char** argv) {
-  CLI::App program("Exact, fast predictions from tree ensembles, within a memory budget.",
-                   "deepwood");
-  program.set_version_flag("--version", "deepwood " DEEPWOOD_VERSION, "Print the version and exit");
-  program.require_subcommand(0, 1);
-  Parser parser(program);
+// The one definition of the command line, for the parser, the manual page and the shells.
+void define_program(Arguments& program) {
 #ifdef DEEPWOOD_EMBEDDED
-  for (const auto add : {add_predict, add_inspect, add_verify}) add(parser);
+  for (const auto add : {add_predict, add_inspect, add_verify}) add(program);
 #else
-  add_pack(parser);
-  add_predict(parser);
-  add_bounds(parser);
-  add_explain(parser);
-  add_inspect(parser);
-  add_verify(parser);
-  add_hdl(parser);
-  add_serve(parser);
-  add_tune(parser);
+  add_pack(program);
+  add_predict(program);
+  add_bounds(program);
+  add_explain(program);
+  add_inspect(program);
+  add_verify(program);
+  add_hdl(program);
+  add_serve(program);
+  add_tune(program);
+  add_completion(program);
+  add_manual(program, define_program);
 #endif
-  program.footer(R"(Example:
+  program.action([] {}, R"(Example:
   deepwood pack model.json -o model.wood
   deepwood predict model.wood rows.csv -o scores.csv
 Exit status: 0; 1 for bad data or a failure; 2 for a bad command line.)");
+}
+
+// The innermost command that the line names, and the words that name it.
+std::pair<const CLI::App*, std::string> chosen_command(const CLI::App& program) {
+  const CLI::App* chosen = &program;
+  std::string words = chosen->get_name();
+  while (!chosen->get_subcommands().empty()) {
+    chosen = chosen->get_subcommands().front();
+    words += " " + chosen->get_name();
+  }
+  return {chosen, words};
+}
+
+int run(int argc, char** argv) {
+#ifndef DEEPWOOD_EMBEDDED
+  if (argc > 2 && argv[1] == kCompleteWord) {
+    print_output(completions(Usage(define_program), {argv + 2, argv + argc}));
+    return 0;
+  }
+#endif
+  CLI::App program(kSummary, "deepwood");
+  program.set_version_flag("--version", "deepwood " DEEPWOOD_VERSION, kVersionHelp);
+  program.require_subcommand(0, 1);
+  Parser parser(program);
+  define_program(parser);
   try {
     program.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     if (error.get_exit_code() == 0) return program.exit(error);
-    const std::vector<CLI::App*> chosen = program.get_subcommands();
-    print_message(fmt::format("{}; see `deepwood {}--help`", error.what(),
-                              chosen.empty() ? "" : chosen.front()->get_name() + " "));
+    print_message(fmt::format("{}; see `{} --help`", error.what(), chosen_command(program).second));
     return kBadCommandLine;
   }
-  if (!program.get_subcommands().empty()) return 0;
+  // A command that has commands of its own does nothing alone.
+  if (chosen_command(program).first->get_subcommands(nullptr).empty()) return 0;
   std::fputs(program.help().c_str(), stderr);
   return kBadCommandLine;
 }

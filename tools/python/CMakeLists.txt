@@ -30,8 +30,3 @@ add_dependencies(python_package _native deepwood_cli)
 if(TARGET deepwood_serve)
   add_dependencies(python_package deepwood_serve)
 endif()
-
-if(SKBUILD)
-  install(TARGETS _native LIBRARY DESTINATION deepwood COMPONENT python)
-  install(TARGETS deepwood_cli RUNTIME DESTINATION deepwood/bin COMPONENT python)
-endif()
