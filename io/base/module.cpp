@@ -26,7 +26,8 @@ std::vector<fs::path> module_folders() {
   const fs::path file = fs::canonical(in_program ? "/proc/self/exe" : self->l_name, error);
   if (error) return {};
   const fs::path own = file.parent_path();
-  return {own, own / "lib", own.parent_path() / "lib"};
+  return {own, own / "lib", own.parent_path() / "lib", own / "deepwood",
+          (own / DEEPWOOD_MODULES_FROM_PROGRAM).lexically_normal()};
 }
 
 }  // namespace
@@ -49,7 +50,7 @@ const void* module_entry(std::string_view name, std::string_view purpose) {
     return found->entry;
   }
   fail(ErrorKind::kUnsupported,
-       "{} needs the module {}, which is not installed; docs/modules.md says how to get it, and "
+       "{} needs the module {}, which is not installed; docs/install.md says how to get it, and "
        "DEEPWOOD_MODULE_PATH can name its folder",
        purpose, file);
 }

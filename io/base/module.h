@@ -3,8 +3,8 @@
 #include <string_view>
 
 // A module is the shared library libdeepwood_NAME.so. It holds what needs a large or rare library,
-// so that nothing else pays to load that. It lies beside the program or library that loads it, in
-// lib or ../lib from there, or in the folder that DEEPWOOD_MODULE_PATH names. It is never unloaded.
+// so that nothing else pays to load that. It is found relative to the program or library that loads
+// it, or in the folder that DEEPWOOD_MODULE_PATH names. It is never unloaded.
 namespace deepwood {
 
 // Throws kUnsupported, with `purpose` and what is missing, if the module, or a library that it
