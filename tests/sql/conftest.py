@@ -1,0 +1,8 @@
+import pytest
+from sql_cases import CASES, Case
+
+
+@pytest.fixture(scope="session")
+def cases(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("models")
+    return {name: Case(folder, name) for name in CASES}
