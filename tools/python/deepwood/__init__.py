@@ -34,6 +34,8 @@ else:
 
         if name == "__version__":
             return import_module("._native", __name__).version()
+        if name in ("duckdb", "spark", "sqlite"):
+            return import_module(f".{name}", __name__)
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         globals()[name] = getattr(import_module(_HOMES.get(name, "._errors"), __name__), name)
