@@ -1,4 +1,4 @@
-// The program that AWS Lambda runs; see docs/lambda.md.
+// The program that AWS Lambda runs; see docs/lambda-and-embedded.md.
 #include <csignal>
 #include <cstdlib>
 #include <optional>
