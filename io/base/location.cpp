@@ -1,6 +1,7 @@
 #include "io/base/location.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -36,6 +37,15 @@ std::string location_name(std::string_view location) {
   // A password with a bare slash in it looks like a port, and runs on into the path.
   if (!has_sound_port(host)) return fmt::format("{}...", scheme);
   return fmt::format("{}{}{}", scheme, host, path);
+}
+
+std::optional<RepositoryLocation> in_repository(const std::string& location) {
+  const size_t mark = location.rfind("::");
+  if (mark == location.npos || mark == 0 || location.find('/', mark) != location.npos ||
+      is_remote(location) || access(location.c_str(), F_OK) == 0) {
+    return std::nullopt;
+  }
+  return RepositoryLocation{location.substr(0, mark), location.substr(mark + 2)};
 }
 
 }  // namespace deepwood

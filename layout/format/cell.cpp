@@ -32,14 +32,14 @@ bool Cell::has_valid_shape() const {
   return splits == header_.splits && splits_before(last_node) == splits;
 }
 
-bool Cell::has_valid_splits(const Schema& schema) const {
+bool Cell::has_valid_splits(Precision keys, size_t slots) const {
   uint32_t greatest = 0;
   uint32_t flags = 0;
   for (uint32_t split = 0; split < header_.splits; ++split) {
     greatest = std::max(greatest, test(split));
     flags |= test(split);
   }
-  if (header_.splits > 0 && greatest >> kSlotShift >= schema.slots.size()) return false;
+  if (header_.splits > 0 && greatest >> kSlotShift >= slots) return false;
   if ((flags & kSetTest) == 0) return header_.set_words == 0;
 
   // Sets lie in the order of their splits, with nothing between.
@@ -47,7 +47,7 @@ bool Cell::has_valid_splits(const Schema& schema) const {
   for (uint32_t split = 0; split < header_.splits; ++split) {
     if ((test(split) & kSetTest) == 0) continue;
     const int64_t position =
-        schema.keys == Precision::kFloat32 ? threshold<int32_t>(split) : threshold<int64_t>(split);
+        keys == Precision::kFloat32 ? threshold<int32_t>(split) : threshold<int64_t>(split);
     if (static_cast<uint64_t>(position) != next || next >= header_.set_words) return false;
     next += 1 + (load<uint32_t>(sets_, next) >> 1);
   }
@@ -60,10 +60,10 @@ uint32_t Cell::greatest_target() const {
   return greatest(targets_, header_.splits + 1);
 }
 
-void Cell::validate(Bytes bytes, const Schema& schema, const LeafTable& dictionary) {
+void Cell::validate(Bytes bytes, Precision keys, size_t slots, const LeafTable& dictionary) {
   require(bytes.size() >= sizeof(CellHeader), "no header");
   const auto header = load<CellHeader>(bytes.data());
-  const int key_size = schema.keys == Precision::kFloat32 ? 4 : 8;
+  const int key_size = keys == Precision::kFloat32 ? 4 : 8;
   require(header.splits <= kMaxCellSplits &&
               header.exits <= std::min(header.splits + 1, 2 * header.splits) &&
               header.test_bytes >= 1 && header.test_bytes <= 4 && header.key_bytes >= 1 &&
@@ -73,7 +73,7 @@ void Cell::validate(Bytes bytes, const Schema& schema, const LeafTable& dictiona
   const Cell cell(bytes);
   cell.leaves_.validate(bytes.size() - header.fixed_size());
   require(cell.has_valid_shape(), "a malformed shape");
-  require(cell.has_valid_splits(schema), "a split out of range");
+  require(cell.has_valid_splits(keys, slots), "a split out of range");
   const bool same_form =
       (header.leaf_format == LeafFormat::kTerms) == (dictionary.format == LeafFormat::kTerms);
   require(

@@ -61,7 +61,10 @@ DEEPWOOD_ANYWHERE bool is_member(Key key, const std::byte* set, uint32_t test) {
 class Cell {
  public:
   // Checks a cell that has just been read; nothing else here checks anything. Throws kDamaged.
-  static void validate(Bytes bytes, const Schema& schema, const LeafTable& dictionary);
+  static void validate(Bytes bytes, Precision keys, size_t slots, const LeafTable& dictionary);
+  static void validate(Bytes bytes, const Schema& schema, const LeafTable& dictionary) {
+    validate(bytes, schema.keys, schema.slots.size(), dictionary);
+  }
 
   explicit Cell(Bytes bytes)
       : header_(load<CellHeader>(bytes.data())),
@@ -128,7 +131,7 @@ class Cell {
 
  private:
   bool has_valid_shape() const;
-  bool has_valid_splits(const Schema& schema) const;
+  bool has_valid_splits(Precision keys, size_t slots) const;
   uint32_t greatest_target() const;
 
   CellHeader header_;

@@ -41,6 +41,7 @@ enum class SectionType : uint16_t {
   kSpace,
   kIndex,
   kComparison,
+  kParts,
   kCount
 };
 

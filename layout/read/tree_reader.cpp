@@ -98,8 +98,10 @@ class TreeReader {
     while (!stack_.empty()) {
       Place at = stack_.back();
       stack_.pop_back();
-      if (cells != nullptr && at.node == 0) cells->push_back({at.to, records_[at.record].ref});
       if (at.record != current) cell = Cell(records_[current = at.record].cell);
+      if (cells != nullptr && at.node == 0) {
+        cells->push_back({at.to, records_[current].ref, cell.header().notes});
+      }
       for (; cell.is_split(at.node); nodes += 2) {
         require(nodes < tree_.nodes.size());
         const uint32_t split = cell.splits_before(at.node);

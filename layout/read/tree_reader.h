@@ -17,6 +17,7 @@ size_t memory_to_read_trees(const WoodFile& file, Notes notes);
 struct CellRoot {
   uint32_t node = 0;
   Ref ref;
+  Ref notes;
 };
 
 // Turns the file back into the trees that were packed, one at a time and in order. If `cells` is

@@ -13,7 +13,8 @@ size_t UnitReader::least_staging(const WoodFile& file) {
 
 size_t UnitReader::overhead(const WoodFile& file, bool reads_notes) {
   const bool decompresses = reads_notes || file.totals().compressed != 0;
-  return 4 * kReadAlignment +
+  const bool translates = file.section_size(SectionType::kParts) != 0;
+  return 4 * kReadAlignment + (translates ? file.totals().largest_unit : 0) +
          (decompresses ? Decompressor::kMemory + file.totals().largest_unit : 0);
 }
 
@@ -46,14 +47,22 @@ Bytes UnitReader::decompress(Bytes stored) {
 }
 
 Bytes UnitReader::open_cell(const Ref& ref, Bytes stored) {
-  check(ref, stored);
+  const WoodFile::Tables& tables = file_.tables();
+  const Schema& schema = file_.schema();
+  const Part* part = find_part(tables.parts, ref);
+  check(part != nullptr ? part->to_origin(ref) : ref, stored);
   const Bytes cell = file_.totals().compressed != 0 ? decompress(stored) : stored;
-  Cell::validate(cell, file_.schema(), file_.tables().dictionary);
-  return cell;
+  if (part == nullptr) {
+    Cell::validate(cell, schema, tables.dictionary);
+    return cell;
+  }
+  translated_.resize(file_.totals().largest_unit);
+  return part->translate(cell, schema, tables.dictionary, translated_);
 }
 
 Bytes UnitReader::open_notes(const Ref& ref, Bytes stored) {
-  check(ref, stored);
+  const Part* part = find_part(file_.tables().parts, ref);
+  check(part != nullptr ? part->to_origin(ref) : ref, stored);
   return decompress(stored);
 }
 

@@ -26,7 +26,8 @@ class UnitReader {
   // Calls `deliver` with each wanted unit's tag and its unchecked bytes.
   void fetch(const std::function<void(uint32_t, Bytes)>& deliver);
 
-  // Both check and decompress. The result lasts until the next call, and as long as `stored`.
+  // Both check, decompress and translate. The result lasts until the next call, and as long as
+  // `stored`.
   Bytes open_cell(const Ref& ref, Bytes stored);
   Bytes open_notes(const Ref& ref, Bytes stored);
 
@@ -40,6 +41,7 @@ class UnitReader {
   std::vector<Extent> wanted_;
   Decompressor decompressor_;
   Buffer decompressed_;
+  Buffer translated_;
 };
 
 }  // namespace deepwood

@@ -16,6 +16,7 @@ namespace {
 
 constexpr size_t kPieceSize = size_t{32} << 10;
 constexpr size_t kMostStaging = size_t{4} << 20;
+constexpr size_t kDecodedParts = 6;  // times their stored size
 
 void require(bool holds, const char* what) {
   if (!holds) fail(ErrorKind::kDamaged, "{} malformed", what);
@@ -33,7 +34,7 @@ void validate(const Totals& totals, uint64_t file_size, size_t pages) {
   }
   require(totals.largest_unit <= kMaxUnitSize && totals.dictionary_leaves <= kMaxDictionaryLeaves &&
               totals.trees <= file_size / sizeof(TreeEntry) && totals.widest_tree <= kMaxSums &&
-              pages == (totals.trees + size_t{kTreesPerPage} - 1) / kTreesPerPage &&
+              pages <= totals.trees &&
               std::max({totals.cells, totals.canopy_cells, totals.canopy_bytes, totals.cell_bytes,
                         totals.note_bytes, totals.index_bytes}) <= file_size &&
               totals.decoded_canopy_bytes <= kMaxFileSize &&
@@ -207,7 +208,20 @@ void WoodFile::read(std::span<const Piece> pieces, size_t staging) const {
 
 size_t WoodFile::memory_size() const {
   return sizeof(*this) + schema_memory_ + tail_.size() + totals_.trees * sizeof(TreeEntry) +
-         section(SectionType::kDictionary).size;
+         section(SectionType::kDictionary).size + kDecodedParts * section_size(SectionType::kParts);
+}
+
+std::vector<Part> WoodFile::decode_parts(Bytes bytes) const {
+  std::vector<Part> parts;
+  if (bytes.empty()) return parts;
+  check_piece(section(SectionType::kParts), bytes);
+  size_t held = bytes.size();
+  Decoder(bytes, [&](size_t more) {
+    require((held += more) <= kDecodedParts * bytes.size(), "the list of parts is");
+  }).decode_all(parts);
+  require(are_valid(parts, header_.file_size, schema_, totals_.dictionary_leaves),
+          "the list of parts is");
+  return parts;
 }
 
 // Threads that race each read a copy, and the first one's is kept: a lock held over reads would
@@ -219,17 +233,21 @@ void WoodFile::load_tables() const {
   std::vector<TreeEntry> trees(totals_.trees);
   Buffer dictionary(stored.size);
   std::vector<Piece> pieces;
-  for (size_t page = 0; page < pages_.size(); ++page) {
-    const size_t first = page * kTreesPerPage;
-    const size_t count = std::min<size_t>(kTreesPerPage, trees.size() - first);
-    require(pages_[page].size() == count * sizeof(TreeEntry), "the directory is");
-    pieces.push_back(
-        {pages_[page].offset(), std::as_writable_bytes(std::span(&trees[first], count))});
+  std::span<std::byte> unread = std::as_writable_bytes(std::span(trees));
+  for (const Ref& page : pages_) {
+    require(page.size() % sizeof(TreeEntry) == 0 && page.size() <= unread.size(),
+            "the directory is");
+    pieces.push_back({page.offset(), unread.first(page.size())});
+    unread = unread.subspan(page.size());
   }
+  require(unread.empty(), "the directory is");
   pieces.push_back({stored.offset, dictionary});
+  Buffer listed(section_size(SectionType::kParts));
+  if (!listed.empty()) pieces.push_back({section(SectionType::kParts).offset, listed});
   read(pieces, memory.size());
   for (size_t page = 0; page < pages_.size(); ++page) check_piece(pages_[page], pieces[page].into);
   check_piece(stored, dictionary);
+  std::vector<Part> parts = decode_parts(listed);
 
   const LeafTable leaves{static_cast<LeafFormat>(totals_.dictionary_format),
                          totals_.dictionary_leaves, dictionary.data()};
@@ -248,7 +266,7 @@ void WoodFile::load_tables() const {
   const std::lock_guard lock(mutex_);
   if (loaded_) return;
   dictionary_ = std::move(dictionary);
-  tables_ = {std::move(trees), leaves};
+  tables_ = {std::move(trees), leaves, std::move(parts)};
   loaded_.store(true, std::memory_order_release);
 }
 

@@ -12,6 +12,7 @@
 #include "io/fetcher.h"
 #include "layout/format/format.h"
 #include "layout/format/leaf_table.h"
+#include "layout/format/part.h"
 
 namespace deepwood {
 
@@ -29,6 +30,7 @@ class WoodFile {
   const Header& header() const { return header_; }
   const Totals& totals() const { return totals_; }
   const Schema& schema() const { return schema_; }
+  std::span<const Ref> pages() const { return pages_; }
   BlockSource& source() const { return *source_; }
   ReadCounters& counters() const { return counters_; }
   Budget& budget() const { return budget_; }
@@ -40,6 +42,7 @@ class WoodFile {
   struct Tables {
     std::vector<TreeEntry> trees;
     LeafTable dictionary;
+    std::vector<Part> parts;
   };
   // Read on first use, which takes working memory.
   const Tables& tables() const {
@@ -53,6 +56,7 @@ class WoodFile {
   // Makes later reads go to the file itself, past any copy of its bytes.
   void forget() const;
 
+  const Section& section(SectionType type) const;
   // 0 if the file has no such section.
   size_t section_size(SectionType type) const;
   // Checked. It takes working memory, and the caller reserves the result.
@@ -75,9 +79,9 @@ class WoodFile {
   void check_piece(const Pointer& pointer, Bytes bytes) const;
   template <class T>
   T decode_section(SectionType type, Reservation& memory) const;
-  const Section& section(SectionType type) const;
   void read_header();
   void read_tail();
+  std::vector<Part> decode_parts(Bytes bytes) const;
   void load_tables() const;
 
   std::unique_ptr<BlockSource> source_;

@@ -72,13 +72,14 @@ void BlocksetPacker::flush_tops() {
 }
 
 void BlocksetPacker::flush_page() {
+  if (page_.empty()) return;
   flush_tops();
   writer_.add_page(page_);
   page_.clear();
 }
 
 void BlocksetPacker::finish(const Schema& schema) {
-  if (!page_.empty()) flush_page();
+  flush_page();
   writer_.finish(schema);
 }
 

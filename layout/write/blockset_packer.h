@@ -19,6 +19,8 @@ class BlocksetPacker final : public TreeSink {
   void begin(Precision keys) override { writer_.begin(keys); }
   void add(const Tree& tree) override;
   void finish(const Schema& schema) override;
+  // Writes all that is held back, and ends the directory's page.
+  void flush_page();
 
  private:
   struct Stored {
@@ -27,7 +29,6 @@ class BlocksetPacker final : public TreeSink {
   };
   std::vector<Stored> store(std::span<EncodedCell> cells);
   void flush_tops();
-  void flush_page();
 
   ForestWriter& writer_;
   Survey* survey_;

@@ -16,6 +16,11 @@ class ContainerWriter {
   // The file must be empty, and outlive the writer.
   ContainerWriter(AtomicFile& file, uint32_t block_size);
 
+  uint64_t size() const { return file_.size() + borrowed_; }
+
+  // Bytes that take their place in the model, but that the caller stores elsewhere: `file` goes
+  // without them.
+  void add_borrowed(Bytes bytes);
   // Straight after what came before.
   Ref add_unit(Bytes unit);
   // Packed into blocks, so that none that fits a block straddles two. Earlier units tend to share
@@ -23,7 +28,7 @@ class ContainerWriter {
   std::vector<Ref> add_in_blocks(std::span<const Buffer> units);
   void add_section(SectionType type, bool required, Bytes bytes);
   // What is written from now on is needed for any first prediction.
-  void start_tail() { tail_ = file_.size(); }
+  void start_tail() { tail_ = size(); }
   // Writes the header.
   void finish();
 
@@ -35,6 +40,7 @@ class ContainerWriter {
   uint64_t block_size_;
   Header header_;
   size_t sections_ = 0;
+  uint64_t borrowed_ = 0;
   uint64_t tail_ = 0;
   FileHasher hasher_;
 };

@@ -101,6 +101,23 @@ void Dictionary::place(const Tree& tree, std::vector<uint16_t>& places) {
   }
 }
 
+bool Dictionary::adopt(const Tree& other, std::vector<uint16_t>& places) {
+  places.resize(is_scalar(other) ? other.values.size() : other.term_ends.size());
+  if (places.empty()) return true;
+  if (size() == 0) leaves_.role.leaf_kind = other.role.leaf_kind;
+  if (other.role.leaf_kind != leaves_.role.leaf_kind) return false;
+  const size_t size_before = size();
+  const LeafFormat format_before = format_;
+  for (uint32_t leaf = 0; leaf < places.size(); ++leaf) {
+    places[leaf] = find_or_add(other, leaf);
+    if (places[leaf] != kAbsent) continue;
+    truncate(size_before);
+    format_ = format_before;
+    return false;
+  }
+  return true;
+}
+
 Buffer Dictionary::encode() const {
   std::vector<uint32_t> all(size());
   std::iota(all.begin(), all.end(), 0);

@@ -21,6 +21,10 @@ class Dictionary {
   // neither uses nor changes it.
   void place(const Tree& tree, std::vector<uint16_t>& places);
 
+  // Takes in all of another dictionary, whose leaves are those of `other`, and sets their places.
+  // If they do not all fit, it stays as it was and returns false.
+  bool adopt(const Tree& other, std::vector<uint16_t>& places);
+
   size_t size() const { return buckets_used_.size(); }
   LeafFormat format() const { return format_; }
   Buffer encode() const;

@@ -40,6 +40,12 @@ void ForestWriter::estimate_visits(const Tree& tree) {
   scale_to(1);
 }
 
+void ForestWriter::count(const Tree& tree) {
+  prober_.add(tree);
+  ++totals_.trees;
+  totals_.widest_tree = std::max(totals_.widest_tree, tree.role.width);
+}
+
 CutTree ForestWriter::cut(const Tree& tree, CellLimits limits) {
   constexpr size_t kHeldCells = size_t{3} << 19;  // by the layout, between trees
   // Per leaf: its place, its visits, two depths, and its share of the encoded cells and notes.
@@ -49,7 +55,7 @@ CutTree ForestWriter::cut(const Tree& tree, CellLimits limits) {
                    tree.leaf_count() * kPerLeaf + tree.terms.size() * kStoredTermSize +
                    tree.sets.size() * 3 * sizeof(uint32_t),
                "cutting a tree into cells");
-  prober_.add(tree);
+  count(tree);
   dictionary_.place(tree, places_);
   estimate_visits(tree);
   CutTree cut{describe(tree, visits_), cut_into_cells(tree, places_, visits_, keys_, limits),
@@ -58,8 +64,6 @@ CutTree ForestWriter::cut(const Tree& tree, CellLimits limits) {
   // An oversize split raises its cell's level, even if the cell then keeps the children.
   cut.entry.levels = std::min(cut.plans.back().level + 1, cut.entry.cells);
   for (const CellPlan& plan : cut.plans) cut.entry.bytes += plan.contents.size();
-  ++totals_.trees;
-  totals_.widest_tree = std::max(totals_.widest_tree, tree.role.width);
   return cut;
 }
 

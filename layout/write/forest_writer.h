@@ -38,14 +38,19 @@ class ForestWriter {
   const WriteOptions& options() const { return options_; }
   ContainerWriter& container() { return container_; }
   Totals& totals() { return totals_; }
+  Dictionary& dictionary() { return dictionary_; }
+  // The pages so far, which become the directory.
+  std::vector<Ref>& pages() { return pages_; }
 
   void begin(Precision keys) { keys_ = keys; }
+  // Counts a tree, in its turn. `cut` does so for one whose cells are to be written.
+  void count(const Tree& tree);
   CutTree cut(const Tree& tree, CellLimits limits);
   // Writes a cell's notes, points the cell to them, and returns their size.
   size_t add_notes(EncodedCell& cell);
   // A finished cell as it is to be stored.
   Buffer seal(Buffer cell);
-  // Every page of the directory but the last has kTreesPerPage trees.
+  // At most kTreesPerPage.
   void add_page(std::span<const TreeEntry> trees);
   void finish(const Schema& schema);
 
