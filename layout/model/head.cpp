@@ -79,6 +79,14 @@ Real sigmoid(Real x) {
 }
 
 template <class Real>
+Real logit(Real x) {
+  if (x < 0.3 || x > 0.65) return std::log(x / (1 - x));
+  // Near a half, the quotient would lose the digits of a small result.
+  const Real offset = 2 * (x - Real{0.5});
+  return std::log1p(offset) - std::log1p(-offset);
+}
+
+template <class Real>
 void softmax(std::span<double> row) {
   const auto greatest = static_cast<Real>(*std::ranges::max_element(row));
   double total = 0;
@@ -181,6 +189,8 @@ void run_step(const Step& step, size_t count, double* values, size_t rows, size_
       return each([](Real x, Real) { return std::expm1(x); });
     case Op::kLog:
       return each([](Real x, Real) { return std::log(x); });
+    case Op::kLogit:
+      return each([](Real x, Real) { return logit(x); });
     case Op::kSquare:
       return each([](Real x, Real) { return x * x; });
     case Op::kAtMost:

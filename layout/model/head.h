@@ -37,6 +37,7 @@ enum class Op : uint8_t {
   kCopy,          // the row's column a; the row grows if the step's columns reach past its end
   kAddColumn,     // x + the row's column a
   kKeep,          // the row becomes the step's columns
+  kLogit,         // log(x / (1 - x)), rounded as SciPy's is
   kCount
 };
 
