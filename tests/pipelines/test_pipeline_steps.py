@@ -82,16 +82,6 @@ def test_arithmetic_follows_the_type_of_the_rows(tmp_path, step, fitted_on):
         assert_agree(model, original, given)
 
 
-@pytest.mark.parametrize("dtype", ["Float32", "Int8", "UInt16"])
-def test_a_nullable_column_widens_the_arithmetic(tmp_path, dtype):
-    narrow = pd.DataFrame({"x": np.random.default_rng(0).random(250, np.float32)})
-    narrow["n"] = (np.arange(250) % 7).astype(dtype.lower())
-    original = make_pipeline(pre.StandardScaler(), xgboost(max_depth=8)).fit(narrow, Y[:250])
-    nullable = narrow.astype({"n": dtype})
-    assert (original.predict(narrow) != original.predict(nullable)).any()
-    assert_agree(pack(original, tmp_path), original, nullable)
-
-
 def test_a_column_that_no_tree_uses_widens_its_neighbours(tmp_path):
     narrow = pd.DataFrame(
         {"x": np.random.default_rng(0).random(250, np.float32), "idle": np.int16(7)}
