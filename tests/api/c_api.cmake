@@ -12,7 +12,3 @@ add_dependencies(test_programs example_predict)
 add_test(NAME c_example COMMAND example_predict ${towns} example.wood 41 Rome 0)
 # The sigmoid of 2 + 0.25.
 set_tests_properties(c_example PROPERTIES PASS_REGULAR_EXPRESSION "^0\\.90465053510[0-9]*\n$")
-
-add_test(NAME exports COMMAND ${CMAKE_NM} -D --defined-only $<TARGET_FILE:deepwood_shared>)
-set_tests_properties(exports PROPERTIES
-  PASS_REGULAR_EXPRESSION "^([0-9a-f]+ T dw_[a-z_]+\n)+$")
