@@ -114,9 +114,5 @@ def _view(array: Any) -> tuple[Any, Array | None, Any]:
     if array.dtype.name == "category":
         return array.codes, None, readable(array.categories.to_numpy())
     if hasattr(array, "_mask"):
-        # As in scikit-learn, a nullable column makes a pipeline's step compute in float64.
-        values = array._data
-        if values.dtype.kind != "b" and np.can_cast(values.dtype, np.float32):
-            values = values.astype(np.float64 if values.dtype.kind == "f" else np.int32)
-        return readable(values), np.packbits(~array._mask, bitorder="little"), None
+        return readable(array._data), np.packbits(~array._mask, bitorder="little"), None
     return readable(np.asarray(array)), None, None

@@ -5,7 +5,7 @@ packed from a file gets a booster's.
 """
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -45,6 +45,7 @@ class Interface(NamedTuple):
     missing: float | None = None
     unknown: Unknown | None = None
     tolerance: float = 0  # of scores, as a share of the largest, if their last few bits are too few
+    routes: Sequence[tuple[str, Sequence[int]]] = ()  # of a pipeline's columns; see _widening
 
 
 def describe_labels(labels: Array) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from . import _native, _rows
 from ._errors import ArgumentError, BadRowsError, BadRowsWarning
 from ._interface import Recipe, target_labels
 from ._options import OUTPUTS, UNKNOWN_RULES, Array, OnBadRow, Unknown, choose
+from ._widening import Widening
 
 
 class Method:
@@ -18,11 +19,13 @@ class Method:
         model: _native.Model,
         names: Sequence[str],
         recipe: Recipe,
-        stopping: tuple[int, float, float] = (0, 0, 0),
+        stopping: tuple[int, float, float],
+        widen: Widening,
     ) -> None:
         self._model = model
         self._names = names
         self._recipe = recipe
+        self.widen = widen
         self._predictor = _native.Predictor(
             model,
             OUTPUTS[recipe.output],
@@ -46,7 +49,7 @@ class Method:
         parts: list[Array] = []
         reasons: dict[int, str] = {}
         first = 0
-        for batch in _rows.batches(rows, self._names):
+        for batch in _rows.batches(self.widen(rows), self._names):
             end = first + len(batch)
             if offsets is not None and end > len(offsets):
                 raise ArgumentError(f"there are more rows than the {len(offsets)} offsets")

@@ -26,6 +26,7 @@ from ._options import (
     existing_path,
 )
 from ._queries import Queries
+from ._widening import Widening
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -173,7 +174,8 @@ class Model(Queries):
         return f"deepwood.open({name!r}, context={self.context!r})"
 
     def _bind(self, recipe: _interface.Recipe) -> Method:
-        return Method(self._native, self._names, recipe, self._stopping)
+        widen = Widening(self._interface.routes, self._names)
+        return Method(self._native, self._names, recipe, self._stopping, widen)
 
     def _output(self, output: str) -> Method:
         if output not in self._outputs:

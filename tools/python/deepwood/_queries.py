@@ -95,13 +95,14 @@ class Queries:
         It draws the `top` contributions to one margin, by default the greatest, and tells the row's
         path through each of `trees`. Both count from 0.
         """
-        batches = list(islice(filter(len, _rows.batches(row, self._names)), 2))
+        method = self._output("margin")
+        batches = list(islice(filter(len, _rows.batches(method.widen(row), self._names)), 2))
         if len(batches) != 1:
             raise ArgumentError("an explanation is of one row")
         numbers = [operator.index(tree) for tree in trees]
         if min([*numbers, margin or 0]) < 0:
             raise ArgumentError("margins and trees count from 0")
-        return self._output("margin")._predictor.explain(
+        return method._predictor.explain(
             batches[0],
             None if offset is None else np.array(offset, np.float64, ndmin=2),
             choose("unknown", unknown, UNKNOWN_RULES),
