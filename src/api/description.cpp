@@ -45,10 +45,10 @@ Names<TransformOp> names_of(TransformOp) {
           "hash"};
 }
 Names<Op> names_of(Op) {
-  return {"add",        "multiply",    "average",       "divide", "sigmoid",    "exp",
-          "exp2",       "softplus",    "signed_square", "hinge",  "softmax",    "sort",
-          "expectiles", "argmax",      "expm1",         "log",    "square",     "at_most",
-          "normalize",  "interpolate", "blend",         "copy",   "add_column", "keep"};
+  return {"add",      "multiply",      "average", "divide",  "sigmoid",   "exp",         "exp2",
+          "softplus", "signed_square", "hinge",   "softmax", "sort",      "expectiles",  "argmax",
+          "expm1",    "log",           "square",  "at_most", "normalize", "interpolate", "blend",
+          "copy",     "add_column",    "keep",    "logit"};
 }
 
 void read(JsonValue json, Column& column);

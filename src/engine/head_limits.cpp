@@ -40,6 +40,7 @@ Trend trend_of(Op op) {
     case Op::kExpectiles:
     case Op::kExpm1:
     case Op::kLog:
+    case Op::kLogit:
       return Trend::kNearlyMonotone;
     case Op::kSoftmax:
     case Op::kArgmax:
@@ -72,7 +73,8 @@ void widen_after(Op op, std::span<double> low, std::span<double> high, Precision
   for (size_t j = 0; j < low.size(); ++j) {
     const double size = sums ? std::max(std::abs(low[0]), std::abs(high[0])) : 0;
     widen(low[j], high[j], 4.0 * static_cast<double>(sums ? j + 1 : 1), size, arithmetic);
-    if (!sums && op != Op::kExpm1 && op != Op::kLog) low[j] = std::max(low[j], 0.0);
+    const bool any_sign = sums || op == Op::kExpm1 || op == Op::kLog || op == Op::kLogit;
+    if (!any_sign) low[j] = std::max(low[j], 0.0);
     if (op == Op::kSigmoid) high[j] = std::min(high[j], 1.0);
   }
 }
