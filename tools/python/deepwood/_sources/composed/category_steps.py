@@ -52,9 +52,9 @@ def missing_indicator(graph: Graph, step: Any, table: Table) -> Table:
 
 
 def imputer(graph: Graph, step: Any, table: Table) -> Table:
-    table = table.as_array(real=step.strategy not in ("most_frequent", "constant"))
+    table = table.as_array("array" if step.strategy in ("most_frequent", "constant") else "reals")
     if step._fit_dtype.kind == "O":
-        table = Table([f._replace(kind=FLOAT64) for f in table.features], table.sparse)
+        table = Table([f.retyped(FLOAT64) for f in table.features], table.sparse)
     table = _accepted(graph, step, table)
     marker = _key(step.missing_values, step)
     features = []
@@ -120,7 +120,7 @@ def one_hot_encoder(graph: Graph, step: Any, table: Table) -> Table:
         own = encoded[:, len(features) : len(features) + width]
         outputs = own.astype(np.float64) @ np.arange(1.0, width + 1) - 1
         codes = _look_up(graph, step, feature, categories, outputs, -1)
-        features += one_hot(graph, codes._replace(kind=kind_of(step.dtype)), width)
+        features += one_hot(graph, codes.retyped(kind_of(step.dtype)), width)
     return graph.without_zeros(
         Table(features, "never"), "always" if step.sparse_output else "never"
     )
@@ -135,5 +135,5 @@ def table_encoder(graph: Graph, step: Any, table: Table) -> Table:
     for output, values in enumerate(encoded.T.astype(np.float64)):
         feature, categories = table.features[output // width], step.categories_[output // width]
         found = _look_up(graph, step, feature, categories, values, np.nan)
-        features.append(found._replace(kind=kind_of(encoded.dtype)))
+        features.append(found.retyped(kind_of(encoded.dtype)))
     return Table(features, "never")

@@ -5,8 +5,17 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from ..._widening import Event
+
 # Whether a step is given a sparse matrix. "as_rows": if the caller's rows are one.
 Sparse = Literal["never", "always", "as_rows"]
+
+
+class Route(NamedTuple):
+    """Columns of the caller's that went the same way together."""
+
+    path: tuple[Event, ...]
+    columns: frozenset[int]
 
 
 class Kind(NamedTuple):
@@ -43,11 +52,23 @@ def promoted(kinds: Iterable[Kind]) -> Kind:
     )
 
 
+class Origin(NamedTuple):
+    """How the caller's columns came to decide a feature's Kind."""
+
+    column: int | None = None  # while it is still a column of the caller's kind of table
+    path: tuple[Event, ...] = ()  # what that column has been through
+    routes: frozenset[Route] = frozenset()
+
+
 class Feature(NamedTuple):
     value: int  # a column, or past those a transform
     kind: Kind
     present: bool = False  # it cannot be NaN by now
     finite: bool = False  # nor an infinity
+    origin: Origin = Origin()
+
+    def retyped(self, kind: Kind) -> "Feature":
+        return self._replace(kind=kind, origin=Origin())
 
 
 class Table(NamedTuple):
@@ -55,15 +76,37 @@ class Table(NamedTuple):
 
     features: list[Feature]
     sparse: Sparse
+    polars: bool = False  # a step has made it a Polars frame
 
-    def as_array(self, real: bool = False) -> "Table":
+    def through(self, event: Event) -> "Table":
+        """Notes the event for the columns that are still in the caller's kind of table."""
+        groups: dict[tuple[Event, ...], set[int]] = {}
+        for column, path, _ in (feature.origin for feature in self.features):
+            if column is not None:
+                groups.setdefault(path, set()).add(column)
+        routes = {path: Route((*path, event), frozenset(group)) for path, group in groups.items()}
+
+        def moved(feature: Feature) -> Feature:
+            column, path, earlier = feature.origin
+            if column is None:
+                return feature
+            route = routes[path]
+            return feature._replace(origin=Origin(column, route.path, earlier | {route}))
+
+        return self._replace(features=list(map(moved, self.features)))
+
+    def as_array(self, event: Event = "array") -> "Table":
         """With one type for all the features, as NumPy holds them."""
-        kind = promoted(feature.kind for feature in self.features)
-        kind = kind.as_real() if real else kind
-        return Table([feature._replace(kind=kind) for feature in self.features], self.sparse)
+        features = self.through(event).features
+        kind = promoted(feature.kind for feature in features)
+        if event == "reals":
+            # scikit-learn does not look at the types of a Polars frame's columns.
+            kind = FLOAT64 if self.polars else kind.as_real()
+        origin = Origin(routes=frozenset().union(*{f.origin.routes for f in features}))
+        return Table([f._replace(kind=kind, origin=origin) for f in features], self.sparse)
 
     def select(self, positions: Iterable[int]) -> "Table":
-        return Table([self.features[position] for position in positions], self.sparse)
+        return self._replace(features=[self.features[position] for position in positions])
 
 
 class Transform(NamedTuple):
@@ -80,11 +123,13 @@ class Graph:
         self.columns = columns
         self.transforms: list[Transform] = []
         self.refuses_sparse = False
+        self._routes: set[frozenset[Route]] = set()
         # By transform: those that are stored in its place, one after the other.
         self.replacements: dict[int, list[Transform]] = {}
 
     def rows(self, sparse: Sparse) -> Table:
-        return Table([Feature(c, Kind(frozenset([c]))) for c in range(self.columns)], sparse)
+        columns = range(self.columns)
+        return Table([Feature(c, Kind(frozenset([c])), origin=Origin(c)) for c in columns], sparse)
 
     def add(
         self,
@@ -98,8 +143,15 @@ class Graph:
         """`typed`: it computes in the feature's type, and not in float64."""
         plain = [item if isinstance(item, str) else float(item) for item in arguments]
         kind = feature.kind if typed else FLOAT64
+        if not kind.float64:
+            self._routes.add(feature.origin.routes)
         self.transforms.append(Transform(feature.value, op, plain, kind, rounds_arguments, when))
         return feature._replace(value=self.columns + len(self.transforms) - 1)
+
+    def routes(self) -> list[tuple[str, list[int]]]:
+        """Those on which the type of some transform depends, as the Interface keeps them."""
+        every = frozenset().union(*self._routes)
+        return sorted((" ".join(route.path), sorted(route.columns)) for route in every)
 
     def dense(self, table: Table) -> Table:
         """For a step that takes no sparse matrix."""

@@ -17,7 +17,7 @@ def _scaled(
 ) -> Table:
     """`sparse` is what the scaler does to a sparse matrix instead, if it takes one."""
     table = graph.dense(table) if sparse is None else table
-    table = graph.checked(table.as_array(real=True), allow_nan=True)
+    table = graph.checked(table.as_array("reals"), allow_nan=True)
     ways: dict[str, list[tuple[str, list[_Operation] | None]]] = {
         "never": [("always", dense)],
         "always": [("always", sparse)],
@@ -84,11 +84,11 @@ def one_hot(graph: Graph, codes: Feature, count: int) -> list[Feature]:
 
 
 def discretizer(graph: Graph, step: Any, table: Table) -> Table:
-    table = graph.checked(graph.dense(table).as_array(real=True), allow_nan=False)
+    table = graph.checked(graph.dense(table).as_array("reals"), allow_nan=False)
     features = []
     for feature, edges in zip(table.features, step.bin_edges_, strict=True):
         inner = edges[1:-1]
-        feature = feature if step.dtype is None else feature._replace(kind=kind_of(step.dtype))
+        feature = feature if step.dtype is None else feature.retyped(kind_of(step.dtype))
         rounds = feature.kind == FLOAT32
         bins = graph.add(feature, "steps", 0, *inner, *range(1, len(inner) + 1), typed=rounds)
         features += [bins] if step.encode == "ordinal" else one_hot(graph, bins, len(inner) + 1)
@@ -112,10 +112,12 @@ def function_transformer(graph: Graph, step: Any, table: Table) -> Table:
             "file holds no code; only none, numpy.log and numpy.log1p can, without kw_args"
         )
     table = graph.dense(table) if step.func is np.log else table
+    table = table.as_array() if table.polars else table.through("log")
     features = []
     for feature in table.features:
         # A function takes small integers to float32, where a scaler takes them to float64.
         kind = feature.kind
         kind = promoted([kind, FLOAT32]).as_real() if kind.columns or not any(kind) else kind
-        features.append(graph.add(Feature(feature.value, kind), step.func.__name__, typed=True))
+        given = Feature(feature.value, kind, origin=feature.origin)
+        features.append(graph.add(given, step.func.__name__, typed=True))
     return Table(features, table.sparse)

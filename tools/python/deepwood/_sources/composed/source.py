@@ -170,8 +170,10 @@ class Composed(Source):
         return self._members[0].source.amendment() if self._is_bare() else {}
 
     def interface(self) -> Interface:
-        if self._is_bare():
-            return self._members[0].source.interface()
+        own = self._members[0].source.interface() if self._is_bare() else self._wrapper_interface()
+        return own._replace(routes=self._graph.routes())
+
+    def _wrapper_interface(self) -> Interface:
         head = self._head[0]
         narrow = any(member.source.float32 for member in self._members)
         # A calibration magnifies the last bits in which two libraries' exp() differ.

@@ -26,12 +26,19 @@ def trace(graph: Graph, step: Any, table: Table) -> Table:
             "Binarizer, KBinsDiscretizer, feature selectors, and NumPy's log and log1p"
         )
     require_fitted(step)
-    return _STEPS[base](graph, step, table)
+    table = _STEPS[base](graph, step, table)
+    if base[1] in ("Pipeline", "FrozenEstimator") or not _gives_frames(step):
+        return table
+    return table.through("frame")._replace(polars=_output_of(step) == "polars")
+
+
+def _output_of(step: Any) -> str:
+    return str(_get_output_config("transform", step)["dense"])
 
 
 def _gives_frames(step: Any) -> bool:
     """Each column of a data frame keeps its own type."""
-    return bool(_get_output_config("transform", step)["dense"] != "default")
+    return _output_of(step) != "default"
 
 
 def _pipeline(graph: Graph, step: Any, table: Table) -> Table:
@@ -46,7 +53,7 @@ def _weighted(graph: Graph, step: Any, name: str, table: Table) -> Table:
         return table
     weak = numeric_steps.is_weak(weight)
     features = []
-    for feature in table.features:
+    for feature in table.through("weight").features:
         kind = feature.kind if isinstance(weight, int) else feature.kind.as_real()
         feature = feature._replace(kind=kind if weak else FLOAT64)
         if weight < 0 and table.sparse != "never":
@@ -68,7 +75,7 @@ def _column_transformer(graph: Graph, step: Any, table: Table) -> Table:
         if len(positions) and not _is_dropped(inner):
             parts.append(_weighted(graph, step, name, trace(graph, inner, table.select(positions))))
     whole = graph.stacked(parts, "always" if step.sparse_output_ else "never")
-    return whole if _gives_frames(step) else whole.as_array()
+    return whole if _gives_frames(step) else whole.as_array("stack")
 
 
 def _feature_union(graph: Graph, step: Any, table: Table) -> Table:
@@ -79,7 +86,7 @@ def _feature_union(graph: Graph, step: Any, table: Table) -> Table:
     ]
     order: list[Sparse] = ["never", "as_rows", "always"]
     whole = graph.stacked(parts, max((part.sparse for part in parts), key=order.index))
-    return whole if _gives_frames(step) else whole.as_array()
+    return whole if _gives_frames(step) else whole.as_array("stack")
 
 
 def selector(graph: Graph, step: Any, table: Table) -> Table:
