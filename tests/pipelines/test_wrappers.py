@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-import sklearn
 from catboost import CatBoostClassifier
 from lightgbm import LGBMClassifier
 from pipeline_fixtures import NUMBERS, TEXTS, assert_agree, classes, pack, people
@@ -114,13 +113,15 @@ def test_voters_with_categories_of_their_own(tmp_path):
     histogram = ensemble.HistGradientBoostingClassifier(max_iter=4)
     catboost = CATBOOST.copy().set_params(cat_features=tuple(TEXTS))
     xgboost = XGBClassifier(**SMALL, n_jobs=1, enable_categorical=True)
-    # From 1.10, scikit-learn takes the logits of XGBoost's probabilities, in float32.
-    takes_logits = tuple(map(int, sklearn.__version__.split(".")[:2])) >= (1, 10)
-    for original, error in (
-        (voting(xgboost, LIGHTGBM, histogram, catboost), 1e-15),
-        (Calibrated(xgboost, cv=2), 1e-6 if takes_logits else 1e-15),
-    ):
-        assert_agree(pack(original.fit(rows, TWO), tmp_path), original, rows, error)
+    for original in (voting(xgboost, LIGHTGBM, histogram, catboost), Calibrated(xgboost, cv=2)):
+        assert_agree(pack(original.fit(rows, TWO), tmp_path), original, rows, 1e-15)
+
+
+@pytest.mark.parametrize("method", ["sigmoid", "isotonic"])
+@pytest.mark.parametrize("target", [TWO, THREE], ids=["two", "three"])
+def test_calibrated_xgboost_has_the_same_bits(tmp_path, method, target):
+    original = Calibrated(XGBClassifier(n_estimators=30, n_jobs=1), method=method, cv=2)
+    assert_agree(pack(original.fit(X, target), tmp_path), original, X)
 
 
 REFUSED = {

@@ -114,16 +114,16 @@ TEST(HeadLimits, HoldForEveryStep) {
   std::mt19937 dice(1);
   const auto real = [&] { return static_cast<double>(dice()) * 0x1p-31 - 1; };
   for (int trial = 0; trial < 20000; ++trial) {
-    Step step{static_cast<Op>(trial % (static_cast<int>(Op::kKeep) + 1)), {}};
+    Step step{static_cast<Op>(trial % static_cast<int>(Op::kCount)), {}};
     if (step.op <= Op::kDivide || step.op == Op::kAtMost) step.arguments = {real() * 3};
     if (step.op == Op::kNormalize) step.arguments = {0.25};
     if (step.op == Op::kCopy || step.op == Op::kAddColumn) step.arguments = {2, 3, 3, 2};
     if (step.op == Op::kInterpolate || step.op == Op::kBlend)
       step.arguments = {-1, -0.2, 0.3, 9, real(), real(), real(), real()};
-    const bool positive = step.op == Op::kLog || step.op == Op::kNormalize;
+    const bool positive = step.op == Op::kLog || step.op == Op::kLogit || step.op == Op::kNormalize;
     ASSERT_TRUE(has_limits({&step, 1}));
     const auto arithmetic = static_cast<Precision>(dice() % 2);
-    const double scale = std::pow(30, dice() % 4);
+    const double scale = step.op == Op::kLogit ? 0.45 : std::pow(30, dice() % 4);
     const double breadth = std::pow(1e-4, dice() % 5);
     std::array<double, kWidth> low, point, high;
     for (size_t j = 0; j < kWidth; ++j) {

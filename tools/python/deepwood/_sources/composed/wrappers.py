@@ -97,7 +97,7 @@ class Calibrated(Part):
         if _CALIBRATES_LOGITS and method == "predict_proba" and fold.method != "isotonic":
             scores = _clip(program, scores)
             if fold.method == "sigmoid":
-                scores = _logit(program, scores)
+                scores = program.apply("logit", scores)
         if fold.method == "temperature":
             chances = _temper(program, fold.calibrators[0], scores, method)
             return chances._replace(float32=chances.float32 and _CALIBRATES_LOGITS)
@@ -120,13 +120,6 @@ def _clip(program: Program, chances: Columns) -> Columns:
     least = float(np.finfo(np.float32 if chances.float32 else np.float64).eps)
     negated = program.apply("multiply", program.apply("at_most", chances, 1 - least), -1)
     return program.apply("multiply", program.apply("at_most", negated, -least), -1)
-
-
-def _logit(program: Program, chances: Columns) -> Columns:
-    wide = chances._replace(float32=False)
-    against = program.apply("multiply", program.apply("log", program.complement(wide)), -1)
-    logits = program.apply("add_column", program.apply("log", wide), *against.places)
-    return logits._replace(float32=chances.float32)
 
 
 def _type_after(calibrator: Any, scores: Columns) -> bool:
