@@ -1,0 +1,1 @@
+from install_fixtures import debs, prefix  # noqa: F401
