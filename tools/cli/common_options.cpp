@@ -1,7 +1,6 @@
 #include "tools/cli/common_options.h"
 
 #include <charconv>
-#include <cmath>
 
 #include "io/base/size.h"
 
@@ -28,12 +27,22 @@ int64_t parse_count(const std::string& text, int64_t most) {
   return count;
 }
 
+double parse_positive(const std::string& text, double below) {
+  const double number = text_to_number(text).value_or(0);
+  if (number > 0 && number < below) return number;
+  fail(ErrorKind::kInvalidArgument, "{} is not a number above 0{}", quoted_text(text),
+       std::isinf(below) ? "" : fmt::format(" and below {}", below));
+}
+
+size_t parse_budget(const std::string& text) {
+  const size_t size = parse_size(text);
+  if (size == 0) fail(ErrorKind::kInvalidArgument, "the budget must be more than 0");
+  return size;
+}
+
 void add_memory(Arguments& app, size_t& into) {
   app.value("--memory", "SIZE", "Most memory to hold, such as 64M (default: half of what is free)",
-            [&into](const std::string& text) {
-              into = parse_size(text);
-              if (into == 0) fail(ErrorKind::kInvalidArgument, "the budget must be more than 0");
-            });
+            [&into](const std::string& text) { into = parse_budget(text); });
 }
 
 void add_context(Arguments& app, ContextOptions& context) {
@@ -55,11 +64,7 @@ void add_unknown(Arguments& app, std::optional<Unknown>& into) {
 
 void add_early_exit(Arguments& app, FileRequest& request) {
   const auto number = [](double& into, double below) {
-    return [&into, below](const std::string& text) {
-      into = text_to_number(text).value_or(0);
-      if (into > 0 && into < below) return;
-      fail(ErrorKind::kInvalidArgument, "{} is not between 0 and {}", quoted_text(text), below);
-    };
+    return [&into, below](const std::string& text) { into = parse_positive(text, below); };
   };
   app.heading("Stopping before the last tree");
   app.choice(

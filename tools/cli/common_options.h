@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <optional>
 
 #include "src/api/predict_file.h"
@@ -12,6 +13,10 @@ namespace deepwood::cli {
 
 // A whole number from 1 to `most`.
 int64_t parse_count(const std::string& text, int64_t most);
+// A number above 0, and less than `below`.
+double parse_positive(const std::string& text, double below = HUGE_VAL);
+// A size above 0.
+size_t parse_budget(const std::string& text);
 
 void add_memory(Arguments& app, size_t& into);
 void add_context(Arguments& app, ContextOptions& context);

@@ -1,20 +1,14 @@
 #pragma once
 
-#include "io/base/size.h"
 #include "src/engine/context.h"
-#include "tools/cli/arguments.h"
+#include "tools/cli/common_options.h"
 
 namespace deepwood::cli {
 
 inline void add_device_memory(Arguments& app, ContextOptions& context) {
   app.value("--device-memory", "SIZE",
-            "Most memory to hold on a GPU or FPGA (default: what is free)",
-            [&context](const std::string& text) {
-              context.device_memory = parse_size(text);
-              if (context.device_memory == 0) {
-                fail(ErrorKind::kInvalidArgument, "the budget must be more than 0");
-              }
-            });
+            "Most memory to hold on a GPU or FPGA (default: nearly all that is free)",
+            [&context](const std::string& text) { context.device_memory = parse_budget(text); });
 }
 
 inline void add_device(Arguments& app, ContextOptions& context) {
