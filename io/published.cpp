@@ -20,6 +20,7 @@ namespace {
 constexpr std::string_view kFormatPrefix = "deepwood repository ";
 constexpr size_t kLongestName = 100;
 constexpr size_t kLargestPublished = size_t{64} << 20;
+constexpr uint64_t kLargestVersion = uint64_t{1} << 40;
 
 struct PublishedHead {
   uint64_t checksum = 0;  // of all that follows it
@@ -39,15 +40,6 @@ bool is_name(std::string_view text) {
   };
   return !text.empty() && text.size() <= kLongestName && may_start(text[0]) &&
          std::ranges::all_of(text, [&](char c) { return may_start(c) || c == '.' || c == '-'; });
-}
-
-std::optional<Selector> to_selector(std::string_view text) {
-  const size_t at = text.find('@');
-  Selector selector{std::string(text.substr(0, at))};
-  if (at != text.npos) selector.which = text.substr(at + 1);
-  if (!is_name(selector.name) || !is_name(selector.which)) return std::nullopt;
-  if (const auto number = selector.number()) selector.which = std::to_string(*number);
-  return selector;
 }
 
 // Empty if there is no such file. No more than `limit` bytes are read.
@@ -82,6 +74,15 @@ std::optional<uint64_t> Selector::number() const {
   const auto [end, error] = std::from_chars(which.data(), which.data() + which.size(), value);
   if (error != std::errc() || end != which.data() + which.size()) return std::nullopt;
   return value;
+}
+
+std::optional<Selector> to_selector(std::string_view text) {
+  const size_t at = text.find('@');
+  Selector selector{std::string(text.substr(0, at))};
+  if (at != text.npos) selector.which = text.substr(at + 1);
+  if (!is_name(selector.name) || !is_name(selector.which)) return std::nullopt;
+  if (const auto number = selector.number()) selector.which = std::to_string(*number);
+  return selector;
 }
 
 Selector parse_selector(std::string_view text) {
@@ -168,7 +169,8 @@ std::optional<Published> find_published(const std::string& repository, const Sel
   std::memcpy(&head, file->data(), sizeof(head));
   require(head.checksum == checksum_of_published(*file));
   if (head.format != kRepositoryFormat) refuse_repository_format(repository);
-  require(file->size() == sizeof(head) + head.splices * sizeof(Splice));
+  require(file->size() == sizeof(head) + head.splices * sizeof(Splice) &&
+          head.facts.size <= kLargestVersion);
   Published published{head.facts, std::vector<Splice>(head.splices)};
   std::memcpy(published.splices.data(), &(*file)[sizeof(head)], file->size() - sizeof(head));
   return published;

@@ -29,7 +29,9 @@ struct Selector {
   std::string text() const { return name + "@" + which; }
 };
 
-// From "name" or "name@which". Throws kInvalidArgument, so a selector is safe as a file's name.
+// From "name" or "name@which", if that is well formed, and so safe as a file's name.
+std::optional<Selector> to_selector(std::string_view text);
+// Throws kInvalidArgument instead.
 Selector parse_selector(std::string_view text);
 std::string location_of(const std::string& repository, const std::string& name, uint64_t number);
 

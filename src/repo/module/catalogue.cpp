@@ -1,0 +1,141 @@
+// The only file that includes RocksDB.
+#include "src/repo/module/catalogue.h"
+
+#include <rocksdb/db.h>
+#include <rocksdb/table.h>
+#include <unistd.h>
+
+#include "io/base/error.h"
+
+namespace deepwood::repo {
+namespace {
+
+// What RocksDB holds with these options, beside a batch and its copy in the memtable.
+constexpr size_t kCatalogueMemory = size_t{4} << 20;
+constexpr size_t kCatalogueCache = size_t{1} << 20;
+constexpr size_t kBytesPerKey = 48;  // of a memtable, beside the key and the value
+constexpr size_t kMostTables = 4;
+
+class NoLog final : public rocksdb::Logger {
+  using Logger::Logv;
+  void Logv(const char* /*format*/, va_list /*arguments*/) override {}
+};
+
+rocksdb::Options catalogue_options() {
+  rocksdb::Options options;
+  options.create_if_missing = true;
+  // The default would silently drop all that follows damage in the middle of the log.
+  options.wal_recovery_mode = rocksdb::WALRecoveryMode::kTolerateCorruptedTailRecords;
+  options.compression = rocksdb::kZSTD;
+  options.allow_fallocate = false;
+  options.info_log = std::make_shared<NoLog>();
+  options.arena_block_size = size_t{64} << 10;
+  // Nothing is left to background threads: opening turns the log into a table.
+  options.write_buffer_size = size_t{16} << 30;
+  options.disable_auto_compactions = true;
+  options.max_file_opening_threads = 1;
+  options.max_background_jobs = 1;
+  options.stats_dump_period_sec = options.stats_persist_period_sec = 0;
+  rocksdb::BlockBasedTableOptions table;
+  table.block_cache = rocksdb::NewLRUCache(kCatalogueCache, 0);
+  table.format_version = 5;  // so that a newer RocksDB leaves tables that an older one reads
+  options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
+  return options;
+}
+
+}  // namespace
+
+struct Catalogue::State {
+  void check(const rocksdb::Status& status) const {
+    if (status.ok()) return;
+    if (status.IsCorruption()) {
+      fail(ErrorKind::kDamaged, "{} is damaged: {}", folder, status.ToString());
+    }
+    fail(ErrorKind::kIo, "{}: {}", folder, status.ToString());
+  }
+
+  void open(Mode mode) {
+    database.reset();
+    rocksdb::DB* opened = nullptr;
+    check(mode == Mode::kWrite
+              ? rocksdb::DB::Open(catalogue_options(), folder, &opened)
+              : rocksdb::DB::OpenForReadOnly(catalogue_options(), folder, &opened));
+    database.reset(opened);
+    logged = 0;
+  }
+
+  void merge_tables_if_over(size_t most) const {
+    std::vector<rocksdb::LiveFileMetaData> tables;
+    database->GetLiveFilesMetaData(&tables);
+    if (tables.size() <= most) return;
+    std::vector<std::string> names;
+    names.reserve(tables.size());
+    for (const auto& table : tables) names.push_back(table.name);
+    rocksdb::CompactionOptions options;
+    options.compression = rocksdb::kZSTD;
+    check(database->CompactFiles(options, names, 1));
+  }
+
+  std::string folder;
+  Budget& budget;
+  Reservation memory = {};
+  size_t logged = 0;  // bytes in the memtable
+  std::unique_ptr<rocksdb::DB> database = {};
+};
+
+bool Catalogue::exists(const std::string& folder) {
+  return access((folder + "/CURRENT").c_str(), F_OK) == 0;
+}
+
+Catalogue::Catalogue(const std::string& folder, Mode mode, Budget& budget)
+    : state_(new State{folder, budget}) {
+  budget.grow(state_->memory, kCatalogueMemory, "the repository's catalogue");
+  if (mode == Mode::kRead && !exists(folder)) return;
+  state_->open(mode);
+  if (mode == Mode::kWrite) state_->merge_tables_if_over(kMostTables);
+}
+
+Catalogue::~Catalogue() = default;
+
+std::optional<std::string> Catalogue::get(std::string_view key) const {
+  if (!state_->database) return std::nullopt;
+  std::string value;
+  const rocksdb::Status status = state_->database->Get({}, key, &value);
+  if (status.IsNotFound()) return std::nullopt;
+  state_->check(status);
+  return value;
+}
+
+void Catalogue::scan(std::string_view prefix,
+                     const std::function<void(std::string_view, std::string_view)>& take) const {
+  if (!state_->database) return;
+  const std::unique_ptr<rocksdb::Iterator> at(state_->database->NewIterator({}));
+  for (at->Seek(prefix); at->Valid() && at->key().starts_with(prefix); at->Next()) {
+    take(at->key().ToStringView().substr(prefix.size()), at->value().ToStringView());
+  }
+  state_->check(at->status());
+}
+
+void Catalogue::write(const Batch& batch) {
+  size_t bytes = 0;
+  for (const auto& [key, value] : batch) {
+    bytes += kBytesPerKey + key.size() + (value ? value->size() : 0);
+  }
+  state_->budget.grow(state_->memory, kCatalogueMemory + state_->logged + 2 * bytes,
+                      "a change to the repository's catalogue");
+  state_->logged += bytes;
+  rocksdb::WriteBatch changes(bytes);
+  for (const auto& [key, value] : batch) {
+    state_->check(value ? changes.Put(key, *value) : changes.Delete(key));
+  }
+  rocksdb::WriteOptions options;
+  options.sync = true;
+  state_->check(state_->database->Write(options, &changes));
+}
+
+void Catalogue::compact() {
+  state_->open(Mode::kWrite);
+  state_->merge_tables_if_over(1);
+}
+
+}  // namespace deepwood::repo
