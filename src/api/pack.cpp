@@ -138,4 +138,20 @@ void Packer::commit(const std::function<void(const std::string&)>& approve) {
   state_->commit(approve);
 }
 
+void Packer::commit_copy(const WoodFile& file, const std::function<void()>& poll) {
+  State& state = *state_;
+  state.finished = true;
+  file.tables();
+  Reservation reading = state.budget.reserve(
+      file.memory_size() + memory_to_read_trees(file, Notes::kRead), "repacking");
+  state.begin(file.schema().keys);
+  read_trees(file, Notes::kRead, [&](const Tree& tree) {
+    poll();
+    state.add(tree);
+  });
+  reading = {};
+  state.finish(file.schema());
+  state.commit({});
+}
+
 }  // namespace deepwood

@@ -14,6 +14,8 @@
 
 namespace deepwood {
 
+class WoodFile;
+
 // Hands batches of rows to `take`, for the model that `schema` describes.
 using SampleSource =
     std::function<void(const Schema& schema, const std::function<void(const Rows&)>& take)>;
@@ -41,6 +43,8 @@ class Packer {
   Builder& builder();
   // `approve`, if set, gets a path from which the finished file opens, and may throw to discard it.
   void commit(const std::function<void(const std::string& path)>& approve = {});
+  // Instead of all those: packs the model of a .wood file again. `poll` may throw, to stop.
+  void commit_copy(const WoodFile& file, const std::function<void()>& poll);
 
  private:
   struct State;
