@@ -1,6 +1,5 @@
-#include <cstdlib>
-
 #include "accel/cuda/program.h"
+#include "io/base/environment.h"
 #include "io/base/size.h"
 
 namespace deepwood::gpu {
@@ -8,8 +7,8 @@ namespace {
 
 // Empty if the variable is not set.
 std::string_view chosen_by(const char* variable, std::initializer_list<std::string_view> choices) {
-  const char* value = std::getenv(variable);
-  if (value == nullptr || *value == '\0') return {};
+  const std::string value = environment_value(variable);
+  if (value.empty()) return {};
   std::string listed;
   for (const std::string_view choice : choices) {
     if (choice == value) return choice;

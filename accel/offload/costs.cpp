@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <limits>
 #include <sstream>
 
 #include "io/atomic_file.h"
+#include "io/base/environment.h"
 #include "io/base/error.h"
 
 namespace deepwood {
@@ -29,11 +29,6 @@ constexpr std::array<TermField, 8> kTermFields = {{
 
 double chunks_in(const Demand& demand, size_t rows) {
   return std::ceil(static_cast<double>(rows) / static_cast<double>(demand.rows_at_once(rows)));
-}
-
-std::string variable(const char* name) {
-  const char* value = secure_getenv(name);
-  return value == nullptr ? "" : value;
 }
 
 }  // namespace
@@ -75,11 +70,11 @@ SharedWork share_work(const DeviceTerms& terms, const Demand& demand, size_t row
 }
 
 std::string tuning_path() {
-  if (std::string path = variable("DEEPWOOD_TUNING"); !path.empty()) return path;
-  if (const std::string path = variable("XDG_CONFIG_HOME"); !path.empty()) {
+  if (std::string path = environment_value("DEEPWOOD_TUNING"); !path.empty()) return path;
+  if (const std::string path = environment_value("XDG_CONFIG_HOME"); !path.empty()) {
     return path + "/deepwood/tuning";
   }
-  const std::string home = variable("HOME");
+  const std::string home = environment_value("HOME");
   return home.empty() ? "" : home + "/.config/deepwood/tuning";
 }
 

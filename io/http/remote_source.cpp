@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
 #include <deque>
 #include <optional>
 #include <vector>
 
+#include "io/base/environment.h"
 #include "io/base/error.h"
 #include "io/base/module.h"
 #include "io/http/channel.h"
@@ -130,15 +130,10 @@ class RemoteQueue final : public ReadQueue {
   Channel channel_;  // last, so that its exchanges end before they are freed
 };
 
-std::string from_environment(const char* variable) {
-  const char* value = secure_getenv(variable);
-  return value != nullptr ? value : "";
-}
-
 class RemoteSource final : public BlockSource {
  public:
   explicit RemoteSource(const std::string& location)
-      : object_(location, from_environment, kTailSize), method_(object_.is_s3() ? "s3" : "http") {
+      : object_(location, environment_value, kTailSize), method_(object_.is_s3() ? "s3" : "http") {
     const Settings& settings = object_.settings();
     if (settings.cache_folder.empty()) return;
     cache_.emplace(settings.cache_folder, settings.cache_size, object_.fingerprint(), size());
@@ -176,7 +171,7 @@ constexpr Entry kEntry = {
     },
     .version =
         [](const std::string& location) {
-          return RemoteObject(location, from_environment, 0).fingerprint();
+          return RemoteObject(location, environment_value, 0).fingerprint();
         },
 };
 

@@ -2,11 +2,10 @@
 #include "io/base/module.h"
 
 #include <charconv>
-#include <cstdlib>
-#include <string_view>
 
 #include "accel/fpga/host/driver.h"
 #include "accel/fpga/sim/simulated_transport.h"
+#include "io/base/environment.h"
 
 namespace deepwood::fpga {
 namespace {
@@ -15,10 +14,9 @@ constexpr uint32_t kMostStalls = 90;
 
 std::unique_ptr<Device> open_simulated() {
   uint32_t percent = 0;
-  if (const char* given = secure_getenv("DEEPWOOD_FPGA_STALLS"); given != nullptr) {
-    const std::string_view text = given;
-    const auto [end, error] = std::from_chars(text.begin(), text.end(), percent);
-    if (!text.empty() && (error != std::errc() || end != text.end() || percent > kMostStalls)) {
+  if (const std::string text = environment_value("DEEPWOOD_FPGA_STALLS"); !text.empty()) {
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), percent);
+    if (error != std::errc() || *end != '\0' || percent > kMostStalls) {
       fail(ErrorKind::kInvalidArgument, "DEEPWOOD_FPGA_STALLS must be a whole percentage up to {}",
            kMostStalls);
     }

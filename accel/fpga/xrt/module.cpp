@@ -7,13 +7,13 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cstdlib>
 #include <map>
 #include <string>
 #include <utility>
 
 #include "accel/fpga/host/driver.h"
 #include "forest_map.h"
+#include "io/base/environment.h"
 
 namespace deepwood::fpga {
 namespace {
@@ -147,18 +147,14 @@ class XrtTransport final : public Transport {
   xrt::kernel kernel_;
 };
 
-std::string setting(const char* name, const char* otherwise) {
-  const char* given = secure_getenv(name);
-  return given != nullptr && *given != '\0' ? given : otherwise;
-}
-
 std::unique_ptr<Device> open_card() {
-  const std::string path = setting("DEEPWOOD_XCLBIN", "");
+  const std::string path = environment_value("DEEPWOOD_XCLBIN");
   if (path.empty()) {
     fail(ErrorKind::kUnsupported,
          "the FPGA needs a bitstream: set DEEPWOOD_XCLBIN to a build of {}.xclbin", kKernelName);
   }
-  return open_device(std::make_unique<XrtTransport>(setting("DEEPWOOD_FPGA_CARD", "0"), path));
+  const std::string card = environment_value("DEEPWOOD_FPGA_CARD");
+  return open_device(std::make_unique<XrtTransport>(card.empty() ? "0" : card, path));
 }
 
 constexpr DeviceModule kCardModule = {Standing::kUntried, open_card};
