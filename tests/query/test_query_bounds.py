@@ -137,3 +137,12 @@ def test_the_program_gives_the_same_limits(opened, cli):
     np.testing.assert_array_equal([table.iloc[:, ::2], table.iloc[:, 1::2]], [lower, upper])
     for wrong in ["--any", "height"], ["--range", "age=3"], ["--within", "age=-1"]:
         cli.run("bounds", model.path, rows, *wrong, status=2)
+
+
+def test_the_program_guards_kept_text_unless_it_is_told_not_to(opened, cli):
+    X, source = trained("xgboost")
+    model = opened(source)
+    X.head(1).assign(id="=1+1").to_csv(rows := cli.path(".csv"), index=False)
+    command = ["bounds", model.path, rows, "--any", "debt", "--keep", "id"]
+    assert b"\n'=1+1," in cli.run(*command).stdout
+    assert b"\n=1+1," in cli.run(*command, "--verbatim").stdout

@@ -1,29 +1,16 @@
-#include <unistd.h>
-#include <cmath>
-#include <cstdio>
 #include <limits>
 #include <memory>
 
-#include "src/api/predict_file.h"
-#include "src/api/report.h"
-#include "src/rows/files/output_stream.h"
 #include "tools/cli/commands.h"
-#include "tools/cli/common_options.h"
-#include "tools/cli/terminal.h"
+#include "tools/cli/file_command.h"
 
 namespace deepwood::cli {
 namespace {
 
 constexpr double kOpenEnd = std::numeric_limits<double>::infinity();
 
-struct BoundsCommand {
-  std::string model;
-  ContextOptions context;
-  FileRequest request;
+struct BoundsCommand : FileCommand {
   std::vector<RangeInFile> ranges;
-  bool stats = false;
-
-  void run() const;
 };
 
 std::pair<std::string, std::string> split_at_equals(const std::string& text, const char* form) {
@@ -57,19 +44,6 @@ RangeInFile parse_within(const std::string& text) {
   return {column, -distance, distance, true};
 }
 
-void BoundsCommand::run() const {
-  refuse_overwriting(request.output, model);
-  const auto opened = open_for_files(model, context, request.answers);
-  {
-    ProgressBar bar("bounding", request.output != "-" || isatty(STDOUT_FILENO) == 0);
-    FileRequest job = request;
-    job.read.on_notice = [&](const std::string& notice) { bar.print_above(notice); };
-    job.on_progress = [&](uint64_t rows, std::optional<double> share) { bar.show(share, rows); };
-    bound_file(*opened, job, ranges);
-  }
-  if (stats) std::fputs((stats_json(*opened) + "\n").c_str(), stderr);
-}
-
 }  // namespace
 
 void add_bounds(Arguments& program) {
@@ -94,20 +68,14 @@ void add_bounds(Arguments& program) {
             [](const std::string& column) {
               return RangeInFile{column, -kOpenEnd, kOpenEnd};
             });
-  app.text("-o", "FILE", "Where limits go, as CSV or .npy (default: standard output)",
-           request.output);
   app.choice("--output", "What to bound (default: score)", request.answers,
              {{"score", Output::kScore}, {"margin", Output::kMargin}});
-  app.texts("--keep", "COLUMN", "Copy a column, by name or number from 1; may be repeated",
-            request.read.keep);
-  add_unknown(app, request.unknown);
-  app.choice("--on-bad-row", "Stop (the default), or give an empty answer and a reason",
-             request.allows_bad_rows, {{"error", false}, {"null", true}});
-  add_context(app, bounds.context);
-  add_threads(app, bounds.context);
-  app.flag("--stats", "Print time, reads and memory on standard error, as JSON", bounds.stats);
+  bounds.add_options(app);
   add_reading(app, request.read);
-  app.action([command] { command->run(); }, R"(Examples:
+  const auto answer = [&bounds](const Model& model, const FileRequest& job) {
+    bound_file(model, job, bounds.ranges);
+  };
+  app.action([command, answer] { command->run("bounding", answer); }, R"(Examples:
   deepwood bounds model.wood rows.csv --range age=30..40 --any city
   deepwood bounds model.wood rows.csv --within income=500 --keep id
   deepwood bounds model.wood rows.csv --range age=youngest..oldest)");

@@ -1,5 +1,3 @@
-#include <charconv>
-#include <cmath>
 #include <filesystem>
 #include <list>
 #include <memory>
@@ -112,15 +110,6 @@ void HdlCommand::run() const {
   print_output(report + "\n");
 }
 
-double parse_error_bound(const std::string& text) {
-  double bound = 0;
-  const char* end = text.data() + text.size();
-  if (std::from_chars(text.data(), end, bound).ptr != end || !(bound > 0) || std::isinf(bound)) {
-    fail(ErrorKind::kInvalidArgument, "{} is not a number above 0", quoted_text(text));
-  }
-  return bound;
-}
-
 }  // namespace
 
 void add_hdl(Arguments& program) {
@@ -134,7 +123,7 @@ void add_hdl(Arguments& program) {
            hdl.name);
   app.value("--error", "NUMBER",
             "The most that a margin may differ from the CPU's (default: 1/65536 of its range)",
-            [&hdl](const std::string& text) { hdl.error = parse_error_bound(text); });
+            [&hdl](const std::string& text) { hdl.error = parse_positive(text); });
   app.choice("--input", "The inputs' type (default: the one that the model compares)", hdl.input,
              {{"float32", Precision::kFloat32}, {"float64", Precision::kFloat64}});
   add_memory(app, hdl.context.memory);
