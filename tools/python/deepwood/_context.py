@@ -1,5 +1,6 @@
 """What models can share."""
 
+import os
 from typing import Any
 
 from . import _native
@@ -23,6 +24,7 @@ class Context:
         device_memory: Size | None = None,
     ) -> None:
         self._options = (memory, threads, io, device, device_memory)
+        self._token = os.urandom(16).hex()  # by which its pickles become one context again
         self._native = _native.Context(
             size_in_bytes("memory", memory),
             0 if threads is None else positive("threads", threads),
@@ -32,7 +34,9 @@ class Context:
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Context, self._options
+        from ._pickles import shared_context
+
+        return shared_context, (self._token, self._options)
 
     def __repr__(self) -> str:
         form = "memory={!r}, threads={!r}, io={!r}, device={!r}, device_memory={!r}"

@@ -1,5 +1,6 @@
 """An open .wood file."""
 
+import functools
 import json
 import os
 from collections.abc import Callable
@@ -39,7 +40,7 @@ class _OptionalMethod:
         self._name = function.__name__
 
     def __get__(self, model: "Model | None", owner: type | None = None) -> Any:
-        if model is not None and self._name not in model._methods:
+        if model is not None and model._lacks(self._name):
             raise AttributeError(f"this model has no {self._name}, since its source has none")
         return self._function.__get__(model, owner)
 
@@ -166,12 +167,21 @@ class Model(Queries):
         """Checks every byte, and replays the answers stored at pack time. Raises DamagedError."""
         self._native.verify()
 
+    @functools.cached_property
+    def _content(self) -> str:
+        return str(self.inspect()["id"])
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return Model, (self.path, self.context)
+        from ._pickles import Unpickled
+
+        return Unpickled, (self.path, self.context, self._content, self._stopping)
 
     def __repr__(self) -> str:
         name = os.fsdecode(_native.location_name(encode_path(self.path)))
         return f"deepwood.open({name!r}, context={self.context!r})"
+
+    def _lacks(self, method: str) -> bool:
+        return method not in self._methods
 
     def _bind(self, recipe: _interface.Recipe) -> Method:
         widen = Widening(self._interface.routes, self._names)

@@ -125,8 +125,11 @@ class Queries:
         """
         if not (tolerance is None or tolerance > 0) or not 0 < confidence < 1:
             raise ArgumentError("tolerance must be above 0, and confidence between 0 and 1")
+        return self._stopping_at((choose("when", when, _WHEN), tolerance or 0.0, confidence))
+
+    def _stopping_at(self, stopping: tuple[int, float, float]) -> Self:
         view = copy.copy(self)
-        view._stopping = (choose("when", when, _WHEN), tolerance or 0.0, confidence)
+        view._stopping = stopping
         view._bind_methods()
         return view
 
