@@ -68,7 +68,7 @@ TEST(Composer, OneSlotServesAnEncoderInEveryMemberAndKnowsEachSplitsFeature) {
     ASSERT_TRUE(tree.nodes[0].is_set());
     EXPECT_EQ(tree.role.forest, 1);
     EXPECT_EQ(slot.source, 1);
-    EXPECT_EQ(slot.own_feature(tree.set(tree.nodes[0])), feature);
+    EXPECT_EQ(slot.hot_features.at(tree.set(tree.nodes[0])[0]), feature);
   }
 }
 
