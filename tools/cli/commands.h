@@ -12,6 +12,7 @@ void add_explain(Arguments& program);
 void add_inspect(Arguments& program);
 void add_verify(Arguments& program);
 void add_hdl(Arguments& program);
+void add_repo(Arguments& program);
 void add_serve(Arguments& program);
 void add_tune(Arguments& program);
 

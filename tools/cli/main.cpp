@@ -71,6 +71,7 @@ void define_program(Arguments& program) {
   add_verify(program);
   add_hdl(program);
   add_serve(program);
+  add_repo(program);
   add_tune(program);
   add_completion(program);
   add_manual(program, define_program);

@@ -10,7 +10,7 @@ nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
 # It sees NumPy's header differently from the others.
 set_source_files_properties(native/module.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 deepwood_expose_folder(_native)
-target_link_libraries(_native PRIVATE deepwood_api Python::NumPy)
+target_link_libraries(_native PRIVATE deepwood_api deepwood_repository Python::NumPy)
 # Another copy of the library in the process must not stand in for this one.
 target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
