@@ -79,7 +79,7 @@ def _predict(arguments: list[str]) -> None:
     parser.add_argument("model", metavar="MODEL")
     parser.add_argument("rows", metavar="ROWS")
     parser.add_argument("-o", dest="path", default="-", metavar="FILE")
-    outputs = ["score", "margin", "label", "leaf", "per-tree"]
+    outputs = ["score", "margin", "label", "leaf", "per-tree", "shap"]
     parser.add_argument("--output", choices=outputs, default="score")
     parser.add_argument("--keep", action="append", default=[], metavar="COLUMN")
     parser.add_argument("--verbatim", action="store_true")
@@ -90,7 +90,11 @@ def _predict(arguments: list[str]) -> None:
     parser.add_argument("--io", choices=["auto", "direct", "buffered"], default="auto")
     parser.add_argument("--threads", type=int, metavar="N")
     parser.add_argument("--batch-rows", type=int, metavar="N")
-    parser.add_argument("--device", choices=["auto", "cpu"], default="auto")
+    parser.add_argument("--device", default="auto")
+    parser.add_argument("--device-memory", metavar="SIZE")
+    parser.add_argument("--early-exit", choices=["auto", "always", "never"], default="auto")
+    parser.add_argument("--tolerance", type=float, metavar="E")
+    parser.add_argument("--confidence", type=float, default=0.95, metavar="P")
     parser.add_argument("--stats", action="store_true")
     for option in ("format", "delimiter", "decimal", "header", "categories", "index-base"):
         parser.add_argument(f"--{option}", help="for rows that are text")

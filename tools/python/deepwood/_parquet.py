@@ -28,7 +28,8 @@ def predict(options: argparse.Namespace) -> None:
         threads=options.threads,
         io=options.io,
         device=options.device,
-    )
+        device_memory=options.device_memory,
+    ).early_exit(options.early_exit, tolerance=options.tolerance, confidence=options.confidence)
     try:
         if _program.is_parquet(options.rows):
             _from_parquet(model, options)
@@ -45,12 +46,16 @@ def _no_answers(model: _model.Model, options: argparse.Namespace) -> Any:
 def _schema(model: _model.Model, options: argparse.Namespace, kept: list[Any]) -> Any:
     """The output's columns, under the names that the native program gives them."""
     nothing = _no_answers(model, options)
-    width = nothing.shape[1] if nothing.ndim == 2 else 1
+    is_shap = options.output == "shap"
+    width = nothing.shape[1] if nothing.ndim == 2 + is_shap else 1
     stem = options.output.removeprefix("per-")
     targets = model._native.targets()
-    by_label = options.output in ("score", "margin") and len(targets) == 1
+    by_label = options.output in ("score", "margin", "shap") and len(targets) == 1
     suffixes = targets[0][1] if by_label and len(targets[0][1]) == width else range(width)
     names = [f"{stem}_{suffix}" for suffix in suffixes] if width > 1 else [stem]
+    if is_shap:
+        columns = [*(model._names or range(model.n_features_in_)), "bias"]
+        names = [f"{name}_{column}" for name in names for column in columns]
     kind = pa.string() if nothing.dtype.kind in "OSU" else pa.from_numpy_dtype(nothing.dtype)
     added = [(name, kind) for name in names]
     if options.on_bad_row == "null":
