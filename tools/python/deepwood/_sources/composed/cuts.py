@@ -7,7 +7,7 @@ import numpy as np
 
 from ..._options import Array
 from .graph import Graph, Transform
-from .wrappers import Member
+from .parts import Member
 
 # These leave an ordinary value as it is.
 PASSING = {"refuse_missing", "refuse_infinity", "drop_zero", "replace"}

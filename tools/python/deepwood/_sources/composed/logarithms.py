@@ -15,7 +15,7 @@ import numpy as np
 from ..._options import Array
 from . import cuts
 from .graph import Graph, Transform
-from .wrappers import Member
+from .parts import Member
 
 # The table stays in memory. Past this many thresholds the logarithm is computed.
 _MOST_THRESHOLDS = 2048

@@ -10,7 +10,7 @@ import numpy as np
 from ..._options import Array
 from . import cuts
 from .graph import Graph, Transform
-from .wrappers import Member
+from .parts import Member
 
 _MOST = 48  # of a column's categories, and of a value's thresholds
 _LARGEST = 1e30

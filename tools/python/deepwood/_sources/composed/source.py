@@ -16,12 +16,13 @@ from ..._interface import METHODS, Interface, Recipe
 from .. import recognise_forest
 from ..source import Choices, Source, find_base, require_fitted
 from . import logarithms, probes, steps, wrappers
+from .calibration import Calibrated
 from .graph import Graph, Sparse, Table
+from .parts import Member, Part
 from .program import Program
-from .wrappers import Member, Part
 
 _WRAPPERS: dict[str, Any] = {
-    "CalibratedClassifierCV": wrappers.Calibrated,
+    "CalibratedClassifierCV": Calibrated,
     "FixedThresholdClassifier": wrappers.Thresholded,
     "TunedThresholdClassifierCV": wrappers.Thresholded,
     "TransformedTargetRegressor": wrappers.TransformedTarget,
