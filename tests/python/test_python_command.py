@@ -84,7 +84,7 @@ def test_parquet_out(run, original, rows):
     assert json.loads(result.stderr)["rows"] == len(ROWS)
 
 
-@pytest.mark.parametrize("output", ["score", "label", "per-tree"])
+@pytest.mark.parametrize("output", ["score", "label", "per-tree", "shap"])
 def test_parquet_in_gives_the_csv_that_the_native_program_does(run, output):
     ours, native = (
         pd.read_csv(io.StringIO(run(f"predict m.wood {rows} --keep id --output {output}").stdout))
@@ -92,6 +92,13 @@ def test_parquet_in_gives_the_csv_that_the_native_program_does(run, output):
     )
     pd.testing.assert_frame_equal(ours, native, check_exact=True)
     assert ours["id"].iloc[-1] == "'=1+1"
+
+
+@pytest.mark.parametrize("rows", ["rows.parquet", "rows.csv"])
+def test_parquet_takes_the_options_for_stopping_early(run, rows):
+    command = f"predict m.wood {rows} -o out.parquet --stats --early-exit always --output label"
+    assert json.loads(run(command).stderr)["kernel"].startswith("early")
+    run(f"{command} --tolerance 0.1 --confidence 2", status=2)
 
 
 def test_parquet_in_and_npy_out(run, original):
