@@ -6,6 +6,7 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+import threading
 
 import apsw
 import numpy as np
@@ -230,12 +231,21 @@ def test_the_budget_covers_blobs_and_idle_ones_give_way(db, tmp_path):
     random = np.random.default_rng(0)
     X, y = random.random((20_000, 1)), random.random(20_000)
     assert column(db, "SELECT deepwood_config('memory', '2M')") == [2 << 20]
+    db.execute("CREATE TABLE m (bytes, answer)")
     for seed in range(4):
         forest = ExtraTreesRegressor(2, random_state=seed).fit(X, y)
         deepwood.pack(forest, tmp_path / "m.wood")
         blob = (tmp_path / "m.wood").read_bytes()
         assert column(db, "SELECT deepwood_predict(?, 0.5)", blob) == [forest.predict([[0.5]])[0]]
         assert len(blob) < stats(db, blob)["peak_memory"] <= 2 << 20 < 4 * len(blob)
+        db.execute("INSERT INTO m VALUES (?, ?)", (blob, forest.predict([[0.5]])[0]))
+    deepwood.sqlite.load(db)
+    assert column(db, "SELECT deepwood_predict(bytes, 0.5) = answer FROM m") == [1] * 4
+    assert (
+        stats(db, blob)["peak_memory"]
+        <= column(db, "SELECT deepwood_config('memory')")[0]
+        == 2 << 20
+    )
     db.execute("SELECT deepwood_config('memory', '256K')").fetchall()
     with pytest.raises(apsw.SQLError, match="a copy of the BLOB"):
         column(db, "SELECT deepwood_predict(?, 0.5)", blob)
@@ -320,6 +330,24 @@ def test_a_batch_in_a_join_reads_each_row_once(db, cases, query):
         column(db, query.format(call)) == case.expected("score")[: 30 if " OR " in query else None]
     )
     assert len(read) == len(TABLE) or " OR " in query
+
+
+def test_an_insert_does_not_read_its_own_rows(db, cases):
+    case = cases["regression"]
+    insert = "INSERT INTO t (x) SELECT score FROM deepwood_batch(?, 'SELECT * FROM t') LIMIT 9999"
+    db.execute(insert, [str(case.path)])
+    assert column(db, "SELECT x FROM t WHERE id >= ?", len(TABLE)) == case.expected("score")
+
+
+def test_an_interrupt_ends_a_slow_batch(db, tmp_path):
+    from sklearn.ensemble import ExtraTreesRegressor
+
+    X = np.random.default_rng(0).random((20_000, 6))
+    deepwood.pack(ExtraTreesRegressor(8, random_state=0).fit(X, X.sum(1)), tmp_path / "m.wood")
+    db.create_scalar_function("last", lambda: threading.Timer(0.02, db.interrupt).start(), 0)
+    query = "SELECT id, x, x, x, x, x, iif(id = 254, last(), x) FROM t LIMIT 255"
+    with pytest.raises(apsw.InterruptError, match="deepwood_batch: interrupted"):
+        column(db, "SELECT shap FROM deepwood_batch(?, ?)", str(tmp_path / "m.wood"), query)
 
 
 def test_ids_keep_their_types_and_compare_as_in_a_table(db, cases):

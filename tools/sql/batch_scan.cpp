@@ -5,6 +5,7 @@
 #include "src/api/model_handle.h"
 #include "src/rows/column_names.h"
 #include "src/rows/text.h"
+#include "tools/sql/overlap.h"
 
 namespace deepwood::sql {
 namespace {
@@ -53,7 +54,12 @@ BatchScan::BatchScan(sqlite3* database, Connection& connection, sqlite3_value* m
       model_(connection.open(model).model),
       batch_rows_(kFirstBatchRows) {
   prepare(query);
-  if (id != nullptr) narrow_to(id);
+  if (id != nullptr) {
+    narrow_to(id);
+  } else if (is_being_written(database, query_.get())) {
+    // Otherwise an INSERT would read its own rows, without end.
+    wrap("MATERIALIZED", "1");
+  }
   fill();
 }
 
@@ -78,8 +84,8 @@ void BatchScan::prepare(std::string_view query) {
   }
 }
 
-// Lets the query use an index. SQLite compares each id again, by the outer statement's rules.
-void BatchScan::narrow_to(sqlite3_value* id) {
+// Makes the query a subquery of another. False if it cannot be one, as a pragma cannot.
+bool BatchScan::wrap(std::string_view how, std::string_view condition) {
   choose_columns();
   std::string_view query = sqlite3_sql(query_.get());
   if (query.ends_with(';')) query.remove_suffix(1);
@@ -87,16 +93,23 @@ void BatchScan::narrow_to(sqlite3_value* id) {
   for (int column = 1; column < sqlite3_column_count(query_.get()); ++column) {
     names += fmt::format(", c{}", column);
   }
+  const std::string outer =
+      fmt::format("WITH deepwood_rows({}) AS {} ({}\n) SELECT * FROM deepwood_rows WHERE {}", names,
+                  how, query, condition);
+  sqlite3_stmt* made = nullptr;
+  if (sqlite3_prepare_v2(database_, outer.c_str(), -1, &made, nullptr) != SQLITE_OK) return false;
+  query_.reset(made);
+  return true;
+}
+
+// Lets the query use an index. SQLite compares each id again, by the outer statement's rules.
+void BatchScan::narrow_to(sqlite3_value* id) {
   // The outer statement may take text such as '05' for a number; the cast makes this one do so.
   const int type = sqlite3_value_type(id);
-  const std::string narrowed = fmt::format(
-      "WITH deepwood_rows({}) AS NOT MATERIALIZED ({}\n) SELECT * FROM deepwood_rows WHERE c0 = {}",
-      names, query, type == SQLITE_INTEGER || type == SQLITE_FLOAT ? "CAST(?1 AS NUMERIC)" : "?1");
-  sqlite3_stmt* made = nullptr;
-  sqlite3_prepare_v2(database_, narrowed.c_str(), -1, &made, nullptr);
-  // What cannot be a subquery, such as a pragma, runs whole.
-  Prepared statement(made);
-  if (statement && sqlite3_bind_value(made, 1, id) == SQLITE_OK) query_ = std::move(statement);
+  const bool is_number = type == SQLITE_INTEGER || type == SQLITE_FLOAT;
+  if (!wrap("NOT MATERIALIZED", is_number ? "c0 = CAST(?1 AS NUMERIC)" : "c0 = ?1")) return;
+  const int status = sqlite3_bind_value(query_.get(), 1, id);
+  if (status != SQLITE_OK) throw QueryError(status, sqlite3_errstr(status));
 }
 
 void BatchScan::choose_columns() {

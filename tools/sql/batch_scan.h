@@ -2,7 +2,6 @@
 
 #include <array>
 #include <memory>
-#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -16,12 +15,6 @@ struct FreeValue {
 };
 using OwnedValue = std::unique_ptr<sqlite3_value, FreeValue>;
 OwnedValue copy_value(sqlite3_value* value);
-
-// The query failed as it ran. Its status tells a caller of a lock or an interrupt.
-struct QueryError : std::runtime_error {
-  QueryError(int status, const char* message) : std::runtime_error(message), status(status) {}
-  int status;
-};
 
 // Runs a query, and scores its rows a batch at a time. An output is computed only if it is read.
 class BatchScan {
@@ -52,6 +45,7 @@ class BatchScan {
   };
 
   void prepare(std::string_view query);
+  bool wrap(std::string_view how, std::string_view condition);
   void narrow_to(sqlite3_value* id);
   void choose_columns();
   void fill();

@@ -19,6 +19,7 @@ namespace {
 constexpr size_t kIdleModels = 32;
 // Asking a server before every statement would cost more than the statement.
 constexpr std::chrono::seconds kRemoteTrust{1};
+constexpr std::chrono::milliseconds kPollInterval{50};
 constexpr int64_t kMostThreads = 4096;
 
 constexpr std::array<std::string_view, 3> kUnknownRules = {"default", "error", "missing"};
@@ -40,6 +41,28 @@ int32_t choose_setting(std::string_view name, sqlite3_value* value,
        quoted_text(name));
 }
 
+// What the library's callbacks share during one call.
+struct Progress {
+  sqlite3* database;
+  Connection::BadRows bad;
+  std::chrono::steady_clock::time_point polled = std::chrono::steady_clock::now();
+  bool interrupted = false;
+};
+
+// Before 3.41, the only way to learn of sqlite3_interrupt is to run a statement.
+int poll_interrupt(void* user) {
+  Progress& progress = *static_cast<Progress*>(user);
+  const auto now = std::chrono::steady_clock::now();
+  if (now - progress.polled > kPollInterval && !progress.interrupted) {
+    progress.polled = now;
+    progress.interrupted =
+        sqlite3_exec(progress.database, "SELECT 1", nullptr, nullptr, nullptr) == SQLITE_INTERRUPT;
+  }
+  return progress.interrupted ? 1 : 0;
+}
+
+}  // namespace
+
 bool is_over_budget(const std::exception& error) {
   if (const auto* inner = dynamic_cast<const Error*>(&error)) {
     return inner->kind() == ErrorKind::kBudget;
@@ -47,8 +70,6 @@ bool is_over_budget(const std::exception& error) {
   const auto* outer = dynamic_cast<const dw::Error*>(&error);
   return outer != nullptr && outer->status() == DW_BUDGET_TOO_SMALL;
 }
-
-}  // namespace
 
 std::string_view blob_header(std::string_view blob) { return blob.substr(0, sizeof(Header)); }
 
@@ -154,19 +175,23 @@ void Connection::close_idle(size_t spared) {
 
 Connection::BadRows Connection::predict(OpenModel& model, const dw_rows& rows, dw_output output,
                                         std::vector<double>& answers) {
-  BadRows bad;
+  Progress progress{database_, {}};
   auto options = dw::sized<dw_predict_options>();
   options.output = output;
   options.unknown = unknown_;
-  options.user = &bad;
+  options.user = &progress;
+  options.cancelled = poll_interrupt;
   options.on_bad_row = [](void* user, size_t row, const char* reason) {
-    static_cast<BadRows*>(user)->emplace(row, reason);
+    static_cast<Progress*>(user)->bad.emplace(row, reason);
   };
   answers.resize(rows.count * model.width(output));
   with_room([&] {
-    dw::check(dw_predict(model.library().get(), &rows, &options, answers.data(), answers.size()));
+    const dw_status status =
+        dw_predict(model.library().get(), &rows, &options, answers.data(), answers.size());
+    if (progress.interrupted) throw QueryError(SQLITE_INTERRUPT, "interrupted");
+    dw::check(status);
   });
-  return bad;
+  return std::move(progress.bad);
 }
 
 void Connection::set(std::string_view name, sqlite3_value* value) {

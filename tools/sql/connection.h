@@ -23,6 +23,8 @@ class Connection {
     Handle handle = 0;
   };
 
+  explicit Connection(sqlite3* database) : database_(database) {}
+
   // The model that a location, a BLOB or a handle stands for now. It is opened only if it is new.
   Opened open(sqlite3_value* given);
   // Fills `answers`, and returns the rows that have none.
@@ -56,6 +58,7 @@ class Connection {
   void with_room(const Work& work);
   const std::shared_ptr<dw::Context>& context();
 
+  sqlite3* database_;
   dw_context_options options_ = dw::sized<dw_context_options>();
   dw_unknown unknown_ = DW_UNKNOWN_DEFAULT;
   bool bad_rows_are_null_ = false;
@@ -64,6 +67,8 @@ class Connection {
   std::map<Handle, std::weak_ptr<OpenModel>> handles_;
   Handle last_handle_ = 0;
 };
+
+bool is_over_budget(const std::exception& error);
 
 // The start of a .wood file, which holds its size and a hash of the rest.
 std::string_view blob_header(std::string_view blob);

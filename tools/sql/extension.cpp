@@ -5,6 +5,11 @@ SQLITE_EXTENSION_INIT1
 
 namespace {
 
+bool is_loaded(sqlite3* database) {
+  return sqlite3_exec(database, "SELECT deepwood_config('unknown')", nullptr, nullptr, nullptr) ==
+         SQLITE_OK;
+}
+
 // SQLite bars a function from indexes, checks and generated columns while it parses them, and only
 // if it knows the function by then. So a schema that is parsed already has to be parsed again.
 int forget_schema(sqlite3* database) {
@@ -26,8 +31,10 @@ extern "C" DW_API int sqlite3_extension_init(sqlite3* database, char** message,
     *message = sqlite3_mprintf("deepwood needs SQLite 3.35 or later, not %s", sqlite3_libversion());
     return SQLITE_ERROR;
   }
+  // Loading again must not undo the settings.
+  if (is_loaded(database)) return SQLITE_OK;
   try {
-    const auto connection = std::make_shared<Connection>();
+    const auto connection = std::make_shared<Connection>(database);
     int status = forget_schema(database);
     if (status == SQLITE_OK) status = register_functions(database, connection);
     if (status == SQLITE_OK) status = register_batch_table(database, connection);

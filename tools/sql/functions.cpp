@@ -89,6 +89,8 @@ void dispatch(sqlite3_context* call, int count, sqlite3_value** arguments) {
     function->run(call, *connection, {arguments, static_cast<size_t>(count)});
   } catch (const std::bad_alloc&) {
     sqlite3_result_error_nomem(call);
+  } catch (const QueryError& error) {
+    sqlite3_result_error_code(call, error.status);
   } catch (const std::exception& error) {
     char* message = sqlite3_mprintf("%s: %s", function->name, error.what());
     sqlite3_result_error(call, message != nullptr ? message : error.what(), -1);

@@ -12,6 +12,12 @@ SQLITE_EXTENSION_INIT3
 // What the extension's parts need in dealing with SQLite.
 namespace deepwood::sql {
 
+// A failure whose status matters to SQLite's caller, such as a lock or an interrupt.
+struct QueryError : std::runtime_error {
+  QueryError(int status, const char* message) : std::runtime_error(message), status(status) {}
+  int status;
+};
+
 struct Finalize {
   void operator()(sqlite3_stmt* statement) const { sqlite3_finalize(statement); }
 };

@@ -31,6 +31,21 @@ std::string_view key_of(const Connection::Handle& handle) {
 
 }  // namespace
 
+// A join may name more models than the budget holds at once.
+template <class Work>
+auto Statement::letting_go(const OpenModel* spared, const Work& work) {
+  try {
+    return work();
+  } catch (const std::exception& error) {
+    if (!is_over_budget(error)) throw;
+    for (Held* held : {&blobs_, &locations_}) {
+      std::erase_if(*held,
+                    [spared](const auto& entry) { return entry.second.model.get() != spared; });
+    }
+    return work();
+  }
+}
+
 const Connection::Opened& Statement::model(sqlite3_value* given) {
   const int type = sqlite3_value_type(given);
   Held& held = type == SQLITE_TEXT ? locations_ : type == SQLITE_BLOB ? blobs_ : handles_;
@@ -40,7 +55,8 @@ const Connection::Opened& Statement::model(sqlite3_value* given) {
   if (type == SQLITE_BLOB) key = blob_header(bytes_of(given));
   if (const auto found = held.find(key); found != held.end()) return found->second;
   if (locations_.size() == kHeldLocations) locations_.clear();
-  return held.emplace(key, connection_.open(given)).first->second;
+  Connection::Opened opened = letting_go(nullptr, [&] { return connection_.open(given); });
+  return held.emplace(key, std::move(opened)).first->second;
 }
 
 Connection::Handle Statement::handle(sqlite3_value* given) {
@@ -95,7 +111,8 @@ const double* Statement::predict(OpenModel& model, dw_output output,
   table_.reset(cells.size());
   for (size_t column = 0; column < cells.size(); ++column) table_.add(column, cells[column]);
   table_.end_row();
-  const Connection::BadRows bad = connection_.predict(model, table_.view(0, 1), output, answer_);
+  const Connection::BadRows bad = letting_go(
+      &model, [&] { return connection_.predict(model, table_.view(0, 1), output, answer_); });
   if (bad.empty()) return answer_.data();
   if (connection_.bad_rows_are_null()) return nullptr;
   fail(ErrorKind::kBadRows, "{}", bad.begin()->second);

@@ -26,6 +26,8 @@ class Statement {
  private:
   using Held = std::map<std::string, Connection::Opened, std::less<>>;
 
+  template <class Work>
+  auto letting_go(const OpenModel* spared, const Work& work);
   bool encode(const OpenModel& model, std::span<sqlite3_value*> cells);
 
   Connection& connection_;
