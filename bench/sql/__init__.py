@@ -1,0 +1,1 @@
+"""What the SQL and cluster benchmarks are made of."""
