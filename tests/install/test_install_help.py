@@ -24,6 +24,9 @@ LINES = {
     "pack --iterations b": "pack --iterations best",
     "hdl -o tw": "hdl -o twin",
     "verify model.wood mod": "verify model.wood mod",
+    "repo ex": "repo export",
+    "repo export tw": "repo export twin",
+    "repo export twin a --layout t": "repo export twin a --layout trex",
     "completion z": "completion zsh",
     "unknown pred": "unknown pred",
 }

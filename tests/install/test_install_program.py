@@ -72,3 +72,23 @@ def test_a_module_is_found_once_its_package_is_there(debs, tmp_path):
     )
     unpack(debs, ["deepwood-http"], tmp_path)
     assert "s3://BUCKET/KEY" in run(program, "inspect", "s3://", status=2)
+
+
+@pytest.mark.skipif("repo" not in MODULES, reason="RocksDB is not installed")
+def test_only_writing_a_repository_needs_its_package(debs, tmp_path):
+    writer = unpack(debs, ["deepwood", "deepwood-repo"], tmp_path / "writer") / "bin/deepwood"
+    reader = unpack(debs, ["deepwood"], tmp_path / "reader") / "bin/deepwood"
+    adding = ["repo", "add", tmp_path / "models", "demo", ROOT / "tools/demo/model.json"]
+    assert "libdeepwood_repo.so, which is not installed" in run(reader, *adding, status=1)
+    run(writer, *adding)
+    run(reader, "verify", tmp_path / "models::demo")
+
+
+@needs("sqlite3")
+@pytest.mark.skipif("sqlite" not in MODULES, reason="SQLite's header is not installed")
+def test_sqlite_loads_the_extension_by_name(debs, prefix, tmp_path):
+    run(prefix / "bin/deepwood", "pack", ROOT / "tests/api/towns.txt", "-o", tmp_path / "m.wood")
+    folder = next(unpack(debs, ["deepwood-sqlite"], tmp_path).rglob("*.so")).parent
+    script = [".load libdeepwood_sqlite", "SELECT deepwood_predict('m.wood', 41, 'Rome', 0)"]
+    score = run("sqlite3", ":memory:", *script, cwd=tmp_path, LD_LIBRARY_PATH=folder)
+    assert score.startswith("0.90465053510")
