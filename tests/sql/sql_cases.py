@@ -90,6 +90,15 @@ def _fit(name):
     return make_pipeline(steps, forest).fit(TABLE[["x", "colour"]], y > 2), ["x", "colour"]
 
 
+def pack_linkless(path):
+    """A classifier of one column, whose score for 1 is a margin well above 1."""
+    from xgboost import XGBClassifier
+
+    X = np.arange(100)[:, None] % 2
+    deepwood.pack(XGBClassifier(n_estimators=20, objective="binary:logitraw").fit(X, X[:, 0]), path)
+    return str(path)
+
+
 class Case:
     def __init__(self, folder, name):
         model, self.columns = _fit(name)

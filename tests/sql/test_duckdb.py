@@ -9,7 +9,7 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 import pytest
-from sql_cases import CASES, COLOURS, FEATURES, TABLE
+from sql_cases import CASES, COLOURS, FEATURES, TABLE, pack_linkless
 
 import deepwood
 from deepwood._column_scorer import _readable
@@ -81,7 +81,7 @@ def test_lists_constants_and_no_rows(db, cases):
     assert column(db, "SELECT g([1])") == [None]
 
 
-def test_probabilities(db, cases):
+def test_probabilities(db, cases, tmp_path):
     def probability(name, label=None):
         deepwood.duckdb.register(db, "f", cases[name].path, output="probability", label=label)
         answers = column(db, "SELECT f(t) FROM t")
@@ -97,6 +97,9 @@ def test_probabilities(db, cases):
         probability("classes", "high")
     with pytest.raises(deepwood.ArgumentError, match="does not give a probability"):
         probability("regression")
+    deepwood.duckdb.register(db, "g", pack_linkless(tmp_path / "m.wood"), output="probability")
+    with pytest.raises(duckdb.Error, match="not probabilities"):
+        column(db, "SELECT g(1)")
 
 
 @pytest.mark.parametrize("output", ["score", "label", "leaf"])

@@ -11,7 +11,7 @@ import threading
 import apsw
 import numpy as np
 import pytest
-from sql_cases import CASES, FEATURES, TABLE, records
+from sql_cases import CASES, FEATURES, TABLE, pack_linkless, records
 
 import deepwood
 
@@ -122,7 +122,7 @@ def test_the_standard_librarys_module(cases, tmp_path):
     assert refusal == b"not authorized"
 
 
-def test_a_labels_probability(db, cases):
+def test_a_labels_probability(db, cases, tmp_path):
     def both_ways(name, label):
         case = cases[name]
         scalar = f"SELECT deepwood_probability(?, ?, {', '.join(case.columns)}) FROM t"
@@ -141,6 +141,8 @@ def test_a_labels_probability(db, cases):
         both_ways("classes", "high")
     with pytest.raises(apsw.SQLError, match="does not give a probability"):
         both_ways("regression", 1)
+    with pytest.raises(apsw.SQLError, match="not probabilities"):
+        column(db, "SELECT deepwood_probability(?, 0, 1)", pack_linkless(tmp_path / "m.wood"))
 
 
 def test_json_functions_read_the_arrays(db, cases):

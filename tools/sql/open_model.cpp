@@ -5,6 +5,7 @@
 #include <cmath>
 #include <utility>
 
+#include "src/api/json_number.h"
 #include "src/api/model_handle.h"
 #include "src/rows/text.h"
 
@@ -27,18 +28,7 @@ void append_json_text(std::string& json, std::string_view text) {
 }
 
 void append_json_number(std::string& json, double number, bool is_real) {
-  if (!std::isfinite(number)) {
-    json += std::isnan(number) ? "null" : number > 0 ? "9e999" : "-9e999";
-    return;
-  }
-  std::array<char, 32> text;
-  char* last = text.data() + text.size();
-  const char* end = is_real ? std::to_chars(text.data(), last, number).ptr
-                            : std::to_chars(text.data(), last, static_cast<int64_t>(number)).ptr;
-  const std::string_view digits(text.data(), end - text.data());
-  json += digits;
-  // SQLite would read it back as an integer, and divide it as one.
-  if (is_real && digits.find_first_of(".e") == digits.npos) json += ".0";
+  is_real ? put_json_number(json, number) : put_json_number(json, static_cast<int64_t>(number));
 }
 
 }  // namespace
@@ -156,6 +146,11 @@ void OpenModel::give_probability(sqlite3_context* call, sqlite3_value* label,
   if (count != labels && !of_second) {
     fail(ErrorKind::kInvalidArgument,
          "the model does not give a probability for each label of one target; ask for its scores");
+  }
+  // Some classifiers have no link. A sum of probabilities may still round a little past 1.
+  if (std::any_of(scores, scores + count, [](double p) { return std::abs(p - 0.5) > 0.5001; })) {
+    fail(ErrorKind::kInvalidArgument,
+         "the model's scores are not probabilities: one is outside 0 to 1");
   }
   if (sqlite3_value_type(label) == SQLITE_NULL) return sqlite3_result_null(call);
   const size_t position = find_label(label);

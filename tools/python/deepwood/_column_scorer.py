@@ -36,6 +36,7 @@ class ColumnScorer:
             raise ArgumentError('a label goes only with output="probability"')
         native = model._native
         self._columns = model.n_features_in_
+        self._is_probability = output == "probability"
         self._labels = self._place = None
         width, complement = native.width(source), False
         like: Array = np.empty(0, np.float32 if native.scores_are_float32() else np.float64)
@@ -93,6 +94,9 @@ class ColumnScorer:
         answers, bad = self._predictor.run(rows, None, self._unknown, True)
         if bad and not self._go_on:
             raise BadRowsError(min(bad)[1].decode(errors="replace"))
+        # Some classifiers have no link. A sum of probabilities may still round a little past 1.
+        if self._is_probability and (np.abs(answers - 0.5) > 0.5001).any():
+            raise ArgumentError("the model's scores are not probabilities: one is outside 0 to 1")
         mask = None
         if bad:
             mask = np.zeros(len(answers), bool)
