@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "accel/cpu/isa.h"
+#include "accel/cpu/linear_leaves.h"
 #include "accel/cpu/row_set_catalog.h"
 #include "accel/leaves.h"
 #include "io/base/aligned_buffer.h"
@@ -48,7 +49,7 @@ bool permutes(const Isa& isa, const Destination& to, size_t entries) {
 }
 
 double look_up_cycles(const Isa& isa, const Destination& to, size_t entries) {
-  if (to.leaf_kind == LeafKind::kLinear) return 15.0 * kTileRows;
+  if (to.leaf_kind == LeafKind::kLinear) return 12.0 * kTileRows;
   return to.width * (permutes(isa, to, entries) ? 200.0 : entries > 256 ? 700.0 : 380.0);
 }
 
@@ -111,7 +112,8 @@ class BitslicedKernel final : public Kernel {
     needs_.cost = cost_of(isa_, cycles_ + 4 * static_cast<double>(misses));
     needs_.memory = tables_.size() + memory_of(program_.tests) + memory_of(program_.boundaries) +
                     memory_of(program_.half_spaces) + memory_of(program_.trees) +
-                    memory_of(program_.groups) + memory_of(program_.terms);
+                    memory_of(program_.groups) + memory_of(program_.terms) +
+                    memory_of(program_.search_trees);
     for (const SlotRuler<Key>& slot : program_.rulers) needs_.memory += slot.ruler.memory_size();
     for (const CategorySlot& slot : program_.categories) {
       needs_.memory += memory_of(slot.codes) + memory_of(slot.classes) + memory_of(slot.unions) +
@@ -141,10 +143,7 @@ class BitslicedKernel final : public Kernel {
       spread_leaf(tree, leaf, pending.to.precision, &pending.table[number], pending.entries());
       return;
     }
-    const std::span<const Term> terms = tree.terms_of(leaf);
-    pending.table[number] = std::bit_cast<double>(LinearLeaf{
-        static_cast<uint32_t>(program_.terms.size()), static_cast<uint32_t>(terms.size())});
-    program_.terms.insert(program_.terms.end(), terms.begin(), terms.end());
+    pending.table[number] = std::bit_cast<double>(append_linear(tree, leaf, program_.terms));
   }
 
   // Bit d of the leaf number is the turn at depth d. Below a leaf, tests stay the empty set.
@@ -294,6 +293,7 @@ std::optional<Forecast> forecast_bitsliced(const Isa& isa, const Schema& schema,
   size_t tests = 0;
   size_t entries = 0;
   size_t sets = 0;  // at most
+  size_t codes = 0;
   size_t other = 256;
   double cycles = 0;
   for (const TreeEntry& tree : trees) {
@@ -301,16 +301,17 @@ std::optional<Forecast> forecast_bitsliced(const Isa& isa, const Schema& schema,
     if (!shape) return std::nullopt;
     tests += shape->tests;
     sets += std::min(tree.splits, tree.set_codes);
+    codes += tree.set_codes;
     entries += std::max(shape->entries(), kLeastEntries) * tree.width;
-    other += 256 + size_t{tree.terms} * 2 * sizeof(Term) + RowSetCatalog::set_memory(tree);
+    other += 256 + 2 * padded_terms(tree) * sizeof(Term) + RowSetCatalog::set_memory(tree);
     cycles += shape->cycles + look_up_cycles(isa, destinations.of(tree.role()), shape->entries());
   }
   if (tests + 8 * schema.slots.size() > kMaxTests) return std::nullopt;
-  cycles += static_cast<double>(1500 * schema.slots.size() + 8 * sets);
-  return Forecast{tests * 80 + entries * 24 + other +
-                      schema.slots.size() * (sets > 0 ? RowSetCatalog::kSlotMemory : 256),
-                  static_cast<double>(tests) * 120e-9 + static_cast<double>(entries) * 30e-9,
-                  cost_of(isa, cycles)};
+  const size_t slots = schema.slots.size();
+  cycles += static_cast<double>(std::min(1500 * slots, 400 * slots + 20 * tests) + 8 * sets);
+  return Forecast{
+      tests * 96 + entries * 24 + other + slots * (sets > 0 ? RowSetCatalog::kSlotMemory : 256),
+      static_cast<double>(120 * tests + 30 * entries + 15 * codes) * 1e-9, cost_of(isa, cycles)};
 }
 
 std::unique_ptr<Kernel> make_bitsliced(const Isa& isa, const Schema& schema,

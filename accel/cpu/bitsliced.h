@@ -29,6 +29,19 @@ struct HalfSpace {
   uint16_t low;
 };
 
+// A search tree has the high words of a ruler's marks, with level l from entry 2^l on. It is padded
+// with the greatest word.
+inline constexpr size_t kLeastSearchLevels = 3;
+
+constexpr bool is_searched(size_t marks, size_t most) {
+  return marks >> (kLeastSearchLevels - 1) != 0 && marks <= most;
+}
+
+template <class Key>
+[[gnu::always_inline]] inline int32_t high_word(Key key) {
+  return static_cast<int32_t>(key >> (8 * sizeof(Key) - 32));
+}
+
 // The sets of one slot of categories. Each is a union of classes of rows: 0 for the categories in
 // no set, 1 for missing, then one for each of `codes`. They come in one of two forms.
 struct CategorySlot {
@@ -77,7 +90,8 @@ constexpr size_t piece_size(size_t entries, size_t word_table) {
   return entries <= word_table ? 4 : 1;
 }
 
-// Trees that add to the same place. Their tables lie sum by sum, and then tree by tree.
+// Trees that add to the same place. Their tables lie sum by sum, and then tree by tree. The entry
+// of a linear leaf is a TermRun.
 struct SlicedGroup {
   Destination to;
   uint32_t trees;
@@ -86,17 +100,13 @@ struct SlicedGroup {
   size_t first_byte;
 };
 
-// Linear leaves have one of these in each entry, as a double would be.
-struct LinearLeaf {
-  uint32_t first_term;
-  uint32_t terms;
-};
-
 template <class Key>
 struct BitslicedProgram {
   // A tile's row sets are an empty one, the half-spaces ruler by ruler, and the category sets.
   std::vector<SlotRuler<Key>> rulers;
   std::vector<uint32_t> ruler_ends;  // in `half_spaces`
+  std::vector<int32_t> search_trees;
+  std::vector<uint32_t> search_tree_starts;  // by ruler
   std::vector<HalfSpace> half_spaces;
   std::vector<CategorySlot> categories;
   size_t row_sets = 0;

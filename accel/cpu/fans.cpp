@@ -203,7 +203,7 @@ std::optional<Forecast> forecast_fans(const Isa& isa, const Schema& schema,
   size_t terms = 0;
   for (const TreeEntry& tree : trees) {
     if (tree.set_codes > 0) return std::nullopt;
-    terms += tree.terms;
+    terms += padded_terms(tree);
   }
   const FanShape shape = fan_shape(isa, schema, trees);
   if (std::max(shape.words, terms) > UINT32_MAX) return std::nullopt;

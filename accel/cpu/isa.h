@@ -43,8 +43,9 @@ struct Isa {
   size_t float_table;
   size_t double_table;
   size_t rank_table;
-  size_t word_table;  // the most entries that permutes of four bytes look up faster still
-  size_t fan_slots;   // the most that fans can choose from; 0 if there are no fans
+  size_t word_table;      // the most entries that permutes of four bytes look up faster still
+  size_t searched_marks;  // the most that a search by such permutes ranks faster than loads do
+  size_t fan_slots;       // the most that fans can choose from; 0 if there are no fans
   Routines<int32_t> narrow;
   Routines<int64_t> wide;
 

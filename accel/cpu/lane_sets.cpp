@@ -1,63 +1,59 @@
 #include "accel/cpu/lane_sets.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace deepwood {
 namespace {
 
-constexpr size_t kBytesPerBlock = 192;  // in the map, and then in the program
-constexpr size_t kBytesPerCategory = 192;
+constexpr size_t kBytesPerCategory = 192;  // in the map, and then in the program
+// A list gives way to a bitmap once that is no larger than this for each of its bits.
+constexpr size_t kBytesPerBit = 16;
 
 }  // namespace
 
 size_t LaneSets::memory_size() const {
-  return memory_of(slots) + memory_of(categories) + memory_of(starts) + memory_of(blocks) +
-         memory_of(bits);
+  size_t bytes = memory_of(slots) + memory_of(categories) + memory_of(splits);
+  for (const Splits& each : splits) bytes += 16 + memory_of(each.bitmap) + memory_of(each.bits);
+  return bytes;
 }
 
 size_t LaneSetsBuilder::allowance(std::span<const TreeEntry> trees) {
   size_t codes = 0;
   for (const TreeEntry& tree : trees) codes += tree.set_codes;
-  const size_t worst = codes * (kBytesPerBlock + kBytesPerCategory);
-  return std::min(worst, 8 * codes + (size_t{8} << 20)) + 64;
+  return codes * kBytesPerBit + std::min(codes * kBytesPerCategory, size_t{8} << 20);
 }
 
 void LaneSetsBuilder::add(const Tree& tree, const Node& split, uint32_t place, uint32_t lane) {
+  const uint32_t bit = (place / 8 * kLanes + lane) * 8 + place % 8;
   const auto send_right = [&](int32_t key) {
-    if (full_) return;
-    auto& blocks = categories_[LaneSets::category(split.slot(), key)];
-    const auto [block, is_new] = blocks.try_emplace(place / 8);
-    block->second[lane] |= 1 << place % 8;
-    const size_t bytes =
-        !is_new ? 0 : kBytesPerBlock + (blocks.size() == 1 ? kBytesPerCategory : 0);
-    full_ = bytes > room_;
-    room_ -= std::min(room_, bytes);
+    if (used_ > room_) return;
+    const auto [found, is_new] = categories_.try_emplace(LaneSets::category(split.slot(), key));
+    auto& [bitmap, bits] = found->second;
+    if (!bitmap.empty()) return set_bit(bitmap.data(), bit);
+    used_ += kBytesPerBit + (is_new ? kBytesPerCategory : 0);
+    bits.push_back(bit);
+    if (bits.size() * kBytesPerBit < blocks_ * sizeof(LaneBits)) return;
+    bitmap.resize(blocks_);
+    for (const uint32_t listed : std::exchange(bits, {})) set_bit(bitmap.data(), listed);
   };
   for (const uint32_t code : tree.set(split)) send_right(static_cast<int32_t>(code));
   if (!split.missing_left()) send_right(kMissingKey<int32_t>);
 }
 
 bool LaneSetsBuilder::finish(LaneSets& sets) {
-  if (full_) return false;
-  size_t entries = 1;
-  for (const auto& [category, blocks] : categories_) entries += blocks.size() + 1;
+  if (used_ > room_) return false;
+  sets.blocks = categories_.empty() ? 0 : blocks_;
   sets.categories.reserve(categories_.size());
-  sets.starts.reserve(categories_.size());
-  sets.blocks.assign(entries, UINT32_MAX);
-  sets.bits.resize(entries - 1);
-  uint32_t at = 0;
-  for (const auto& [category, blocks] : categories_) {
-    if (sets.slots.empty() || sets.slots.back() != category >> 32)
-      sets.slots.push_back(category >> 32);
-    sets.categories.push_back(category);
-    sets.starts.push_back(at);
-    for (const auto& [block, lanes] : blocks) {
-      std::ranges::copy(lanes, sets.bits[at].lanes);
-      sets.blocks[at++] = block;
-    }
-    ++at;
+  sets.splits.reserve(categories_.size());
+  for (const auto& [category, splits] : categories_) sets.categories.push_back(category);
+  std::ranges::sort(sets.categories);
+  for (const uint64_t category : sets.categories) {
+    const auto slot = static_cast<uint32_t>(category >> 32);
+    if (sets.slots.empty() || sets.slots.back() != slot) sets.slots.push_back(slot);
+    sets.splits.push_back(std::move(categories_[category]));
   }
-  categories_.clear();
+  categories_ = decltype(categories_)();
   return true;
 }
 

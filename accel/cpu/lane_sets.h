@@ -1,15 +1,14 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
-#include <map>
 #include <span>
+#include <unordered_map>
 #include <vector>
 
 #include "accel/kernel.h"
 #include "index/key.h"
 
-// Splits on categories, for the lanes kernel: each category lists the splits that send it right.
+// Splits on categories, for the lanes kernel: each category has the splits that send it right.
 namespace deepwood {
 
 inline constexpr size_t kLanes = 64;
@@ -28,12 +27,16 @@ struct LaneSets {
     return uint64_t{slot} << 32 | code;
   }
 
+  // A bitmap of `blocks` blocks if they are many, and otherwise a list of its bits.
+  struct Splits {
+    std::vector<LaneBits> bitmap;
+    std::vector<uint32_t> bits;
+  };
+
+  size_t blocks = 0;
   std::vector<uint32_t> slots;
   std::vector<uint64_t> categories;  // ascending
-  std::vector<uint32_t> starts;      // of each one's run of `blocks` and `bits`
-  // Which eight splits the bits are for. A run ascends, and ends with UINT32_MAX, as does this.
-  std::vector<uint32_t> blocks;
-  std::vector<LaneBits> bits;
+  std::vector<Splits> splits;        // by category
 
   size_t memory_size() const;
 };
@@ -43,17 +46,22 @@ class LaneSetsBuilder {
   // The most that it holds. A model that needs more is left to other kernels.
   static size_t allowance(std::span<const TreeEntry> trees);
 
-  explicit LaneSetsBuilder(size_t allowance) : room_(allowance) {}
+  LaneSetsBuilder(size_t splits, size_t allowance) : blocks_((splits + 7) / 8), room_(allowance) {}
 
-  // `place` is the split's number among those that blocks count.
+  // `place` is the split's position in LanesProgram::splits.
   void add(const Tree& tree, const Node& split, uint32_t place, uint32_t lane);
   // False if the allowance ran out.
   bool finish(LaneSets& sets);
 
  private:
+  size_t blocks_;
   size_t room_;
-  bool full_ = false;
-  std::map<uint64_t, std::map<uint32_t, std::array<uint8_t, kLanes>>> categories_;
+  size_t used_ = 0;
+  std::unordered_map<uint64_t, LaneSets::Splits> categories_;
 };
+
+[[gnu::always_inline]] inline void set_bit(LaneBits* bitmap, uint32_t bit) {
+  reinterpret_cast<uint8_t*>(bitmap)[bit / 8] |= 1 << bit % 8;
+}
 
 }  // namespace deepwood

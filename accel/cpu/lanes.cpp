@@ -63,11 +63,13 @@ Plan plan_for(const Schema& schema, std::span<const TreeEntry> trees) {
   return plan;
 }
 
-Cost cost_of(const Isa& isa, const Plan& plan, size_t inputs) {
+Cost cost_of(const Isa& isa, const Plan& plan, size_t inputs, size_t set_slots) {
   // AVX2 permutes 16 bytes at a time; the others, 64.
   const size_t tables = std::bit_ceil(inputs) / (isa.register_bytes == 32 ? 16 : 64);
   const size_t per_split = 2 + (kLanes / isa.register_bytes) * (1 + std::max<size_t>(tables, 1));
-  return {static_cast<double>(plan.splits * per_split + 3 * plan.additions + 12 * inputs) * kCycle,
+  const size_t sets = set_slots * (60 + plan.splits / 2);
+  return {static_cast<double>(plan.splits * per_split + 3 * plan.additions + 12 * inputs + sets) *
+              kCycle,
           1};
 }
 
@@ -75,7 +77,9 @@ template <class Key>
 class LanesKernel final : public Kernel {
  public:
   LanesKernel(const Isa& isa, const Schema& schema, std::span<const TreeEntry> trees)
-      : isa_(isa), plan_(plan_for(schema, trees)), sets_(LaneSetsBuilder::allowance(trees)) {
+      : isa_(isa),
+        plan_(plan_for(schema, trees)),
+        sets_(plan_.splits, LaneSetsBuilder::allowance(trees)) {
     LaneSplits never_right{};
     std::ranges::fill(never_right.marks, INT8_MAX);
     program_.splits.assign(plan_.splits, never_right);
@@ -96,8 +100,7 @@ class LanesKernel final : public Kernel {
             seat.first_split + plan_.groups[seat.group].splits - ranges[i].middle;
         program_.splits[split].firsts[seat.lane] = offset_byte(ranges[i].first);
         if (node.is_set()) {
-          sets_.add(tree, node, seat.group * (kMaxLaneSplits + 1) + split - seat.first_split,
-                    seat.lane);
+          sets_.add(tree, node, split, seat.lane);
         } else {
           catalog_.add(node, split * kLanes + seat.lane);
         }
@@ -132,7 +135,8 @@ class LanesKernel final : public Kernel {
           splits.marks[place % kLanes] = offset_byte(mark);
         });
     needs_.chunk_rows = 64;
-    needs_.cost = cost_of(isa_, plan_, inputs.size());
+    needs_.scratch = program_.sets.blocks * sizeof(LaneBits);
+    needs_.cost = cost_of(isa_, plan_, inputs.size(), program_.sets.slots.size());
     program_.groups = std::move(plan_.groups);
     program_.runs = std::move(plan_.runs);
     plan_ = {};
@@ -177,8 +181,8 @@ std::optional<Forecast> forecast_lanes(const Isa& isa, const Schema& schema,
                       LaneSetsBuilder::allowance(trees) + plan.values[0] * sizeof(float) +
                       plan.values[1] * sizeof(double) +
                       trees.size() * 2 * (sizeof(Plan::Seat) + sizeof(LaneRun)),
-                  static_cast<double>(splits + codes) * 100e-9,
-                  cost_of(isa, plan, schema.slots.size())};
+                  static_cast<double>(100 * splits + 20 * codes) * 1e-9,
+                  cost_of(isa, plan, schema.slots.size(), codes > 0 ? 1 : 0)};
 }
 
 std::unique_ptr<Kernel> make_lanes(const Isa& isa, const Schema& schema,

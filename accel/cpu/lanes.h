@@ -51,7 +51,7 @@ struct LanesProgram {
   std::vector<SlotRuler<Key>> rulers;
   std::vector<LaneInput> inputs;
   std::vector<LaneSplits> splits;
-  LaneSets sets;  // each group has the blocks for 256 splits
+  LaneSets sets;
   std::vector<LaneGroup> groups;
   std::vector<LaneRun> runs;
   std::vector<float> floats;

@@ -8,31 +8,44 @@ namespace deepwood {
 namespace {
 
 uint32_t class_of(const CategorySlot& slot, uint32_t code) {
+  if (!slot.classes.empty()) return slot.classes[code];
   return 2 + (std::ranges::lower_bound(slot.codes, code) - slot.codes.begin());
 }
 
 // Returns how many codes the sets list in all.
 size_t index_codes(const CategorySets& sets, CategorySlot& slot) {
   size_t listed = 0;
-  for (const auto& [set, places] : sets) listed += set.second.size();
-  slot.codes.reserve(listed);
+  size_t span = 0;
   for (const auto& [set, places] : sets) {
-    slot.codes.insert(slot.codes.end(), set.second.begin(), set.second.end());
+    listed += set.second.size();
+    if (!set.second.empty()) span = std::max(span, set.second.back() + size_t{1});
   }
-  std::ranges::sort(slot.codes);
-  slot.codes.erase(std::unique(slot.codes.begin(), slot.codes.end()), slot.codes.end());
-  slot.codes.shrink_to_fit();
-  const size_t span = slot.codes.empty() ? 0 : slot.codes.back() + size_t{1};
   if (span <= listed + 1024) {
     slot.classes.resize(span + 1);
-    for (size_t i = 0; i < slot.codes.size(); ++i) slot.classes[slot.codes[i]] = 2 + i;
+    for (const auto& [set, places] : sets) {
+      for (const uint32_t code : set.second) slot.classes[code] = 1;
+    }
+    for (uint32_t code = 0; code < span; ++code) {
+      if (slot.classes[code] == 0) continue;
+      slot.classes[code] = slot.class_count();
+      slot.codes.push_back(code);
+    }
+  } else {
+    slot.codes.reserve(listed);
+    for (const auto& [set, places] : sets) {
+      slot.codes.insert(slot.codes.end(), set.second.begin(), set.second.end());
+    }
+    std::ranges::sort(slot.codes);
+    slot.codes.erase(std::unique(slot.codes.begin(), slot.codes.end()), slot.codes.end());
   }
+  slot.codes.shrink_to_fit();
   return listed;
 }
 
 std::vector<uint32_t> classes_in(const CategorySlot& slot, const CategorySets::key_type& set) {
   const auto& [missing_left, codes] = set;
   std::vector<uint32_t> classes(missing_left ? 0 : 1, 1);
+  classes.reserve(1 + codes.size());
   for (const uint32_t code : codes) classes.push_back(class_of(slot, code));
   return classes;
 }
@@ -42,11 +55,22 @@ void add_union(const std::vector<uint32_t>& classes, CategorySlot& slot) {
   slot.unions.push_back(inverts ? 2 * (slot.class_count() - classes.size()) + 1
                                 : 2 * classes.size());
   if (inverts) {
-    for (uint32_t c = 0; c < slot.class_count(); ++c) {
-      if (!std::ranges::binary_search(classes, c)) slot.unions.push_back(c);
+    for (uint32_t c = 0, next = 0; c < slot.class_count(); ++c) {
+      next < classes.size() && classes[next] == c ? void(++next) : slot.unions.push_back(c);
     }
   } else {
     slot.unions.insert(slot.unions.end(), classes.begin(), classes.end());
+  }
+}
+
+template <class Key>
+void append_search_tree(const Ruler<Key>& ruler, std::vector<int32_t>& trees) {
+  const size_t levels = std::bit_width(ruler.count);
+  const size_t start = trees.size();
+  trees.resize(start + (size_t{1} << levels), INT32_MAX);
+  for (size_t above = 1; above <= ruler.count; ++above) {
+    const size_t node = ((size_t{1} << levels) + above) >> (std::countr_zero(above) + 1);
+    trees[start + node] = high_word(ruler.marks[above - 1]);
   }
 }
 
@@ -104,9 +128,17 @@ double RowSetCatalog::finish(const Isa& isa, BitslicedProgram<Key>& program) {
   program.row_sets = 1 + spaces.size();
   size_t cycles = 5 * spaces.size();
   for (const SlotRuler<Key>& slot : program.rulers) {
-    cycles +=
-        400 + std::min<size_t>(10 * sizeof(Key) * slot.ruler.count, 900 + 500 * slot.ruler.steps);
+    const Ruler<Key>& ruler = slot.ruler;
+    program.search_tree_starts.push_back(program.search_trees.size());
+    if (is_searched(ruler.count, isa.searched_marks)) {
+      append_search_tree(ruler, program.search_trees);
+      cycles += 500 + 4 * ruler.count;
+    } else {
+      cycles += 300 + std::min<size_t>(10 * sizeof(Key) * ruler.count, 900 + 500 * ruler.steps);
+    }
   }
+  program.search_trees.resize(program.search_trees.size() + 16);  // a permute loads a register
+  program.search_trees.shrink_to_fit();
 
   for (const auto& [number, sets] : sets_) {
     CategorySlot& slot = program.categories.emplace_back();

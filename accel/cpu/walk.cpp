@@ -30,9 +30,9 @@ WalkShape walk_shape(const Schema& schema, std::span<const TreeEntry> trees) {
     const size_t nodes = 2 * std::max<size_t>(tree.splits, 1) + 2;
     largest = std::max(largest, nodes);
     shape.nodes += nodes;
-    shape.terms += tree.terms;
+    shape.terms += padded_terms(tree);
     shape.set_words += 9 * size_t{tree.set_codes};
-    shape.cycles_per_row += tree.mean_depth * (tree.set_codes > 0 ? 9 : 5);
+    shape.cycles_per_row += tree.mean_depth * (tree.set_codes > 0 ? 14 : 5);
   }
   shape.test_bits = kSlotShift + std::bit_width(schema.slots.size());
   shape.wide =
@@ -109,7 +109,7 @@ std::optional<Forecast> forecast_walk(const Isa& /*isa*/, const Schema& schema,
   if (std::max({shape.nodes, shape.terms, 2 * shape.set_words}) > UINT32_MAX) return std::nullopt;
   return Forecast{
       shape.node_bytes() + WalkBuilder::memory_size(trees) + 2 * shape.set_words * sizeof(uint32_t),
-      static_cast<double>(shape.nodes + shape.terms) * 15e-9,
+      static_cast<double>(shape.nodes + shape.terms + shape.set_words / 27) * 15e-9,
       {shape.cycles_per_row * kCycle, 1}};
 }
 

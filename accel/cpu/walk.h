@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "accel/cpu/linear_leaves.h"
 #include "accel/kernel.h"
 
 // The interleaved walk, which suits any model. Hundreds of walks are in flight, of many rows in one
@@ -20,18 +21,13 @@ struct WalkNode {
   Link link;
 };
 
-// A leaf is eight bytes among the nodes: its weighted value as a double, or one of these.
-struct TermRun {
-  uint32_t first;
-  uint32_t count;
-};
-
 struct WalkTree {
   Destination to;
   uint32_t alike;  // how many trees in a row, from this one on, have that destination
   double weight;   // for linear leaves; the others include it
 };
 
+// A leaf is eight bytes among the nodes: its weighted value as a double, or a TermRun.
 struct WalkProgram {
   const std::byte* nodes = nullptr;
   uint32_t test_bits = 0;

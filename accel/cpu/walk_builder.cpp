@@ -10,7 +10,8 @@ namespace deepwood {
 
 size_t WalkBuilder::memory_size(std::span<const TreeEntry> trees) {
   size_t bytes = 0;
-  for (const TreeEntry& tree : trees) bytes += 2 * sizeof(WalkTree) + tree.terms * sizeof(Term);
+  for (const TreeEntry& tree : trees)
+    bytes += 2 * sizeof(WalkTree) + padded_terms(tree) * sizeof(Term);
   return 2 * bytes;
 }
 
@@ -39,14 +40,15 @@ void WalkBuilder::put_leaf(const Tree& tree, uint32_t leaf, void* out) {
   }
   std::vector<Term>& terms = program_.terms;
   TermRun run{static_cast<uint32_t>(terms.size()), 0};
-  for (Term term : tree.terms_of(leaf)) {
-    if (to.leaf_kind == LeafKind::kVector) {
-      term.value = weighted(term.value, tree.role.weight, to.precision);
+  if (to.leaf_kind == LeafKind::kLinear) {
+    run = append_linear(tree, leaf, terms);
+  } else {
+    for (const Term& term : tree.terms_of(leaf)) {
+      terms.push_back({term.index, weighted(term.value, tree.role.weight, to.precision)});
+      ++run.count;
     }
-    terms.push_back(term);
-    ++run.count;
+    if (run.count == 1) share_pure_leaf(run);
   }
-  if (run.count == 1) share_pure_leaf(run);
   std::memcpy(out, &run, sizeof(run));
 }
 

@@ -166,6 +166,8 @@ std::vector<double> RandomModel::make_rows(size_t count, uint64_t seed) const {
     } else if (column >= recipe_.numeric_columns) {
       rows.push_back(dice.below(10) == 0 ? dice.pick(kFarCategories)
                                          : dice.below(recipe_.categories + 5));
+    } else if (recipe_.rows_between && dice.below(40) != 0) {
+      rows.push_back(1.001 * dice.pick(thresholds_[column]));
     } else {
       const double on = dice.pick(thresholds_[column]);
       const double side = dice.below(2) == 0 ? kInfinity : -kInfinity;

@@ -23,6 +23,7 @@ struct ModelRecipe {
   uint32_t categorical_columns = 0;
   uint32_t categories = 40;
   uint32_t thresholds = 40;      // distinct ones, in a column
+  bool rows_between = false;     // most values lie well apart from the thresholds
   uint32_t distinct_leaves = 0;  // 0: nearly all differ
 };
 

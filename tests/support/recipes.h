@@ -59,6 +59,11 @@ inline std::vector<NamedRecipe> recipes() {
         .shape = kIrregular,
         .numeric_columns = 1100,
         .thresholds = 4}},
+      {"Between",
+       "bflw",
+       {.leaves = 64, .numeric_columns = 3, .thresholds = 400, .rows_between = true}},
+      {"BetweenFew", "bflw", {.leaves = 16, .thresholds = 20, .rows_between = true}},
+      {"Wide", "bw", {.trees = 40, .leaves = 16, .numeric_columns = 300}},
   };
   std::vector<NamedRecipe> all;
   for (NamedRecipe named : shapes) {

@@ -12,6 +12,7 @@ struct Ops {
   static constexpr size_t kDoubleTable = 32;
   static constexpr size_t kRankTable = 128;
   static constexpr size_t kWordTable = 0;
+  static constexpr size_t kSearchedMarks = 127;
   static constexpr size_t kFanSlots = 32;
   using Words = xsimd::batch<int32_t, Arch>;
 

@@ -19,6 +19,7 @@ struct Ops {
   static constexpr size_t kDoubleTable = 256;
   static constexpr size_t kRankTable = 256;
   static constexpr size_t kWordTable = 32;
+  static constexpr size_t kSearchedMarks = 255;
   static constexpr size_t kFanSlots = 64;
   using Levels = LevelWalk<Ops>;
   using Words = xsimd::batch<int32_t, Arch>;
@@ -36,8 +37,9 @@ struct Ops {
       return _mm512_permutex2var_epi32(_mm512_loadu_si512(table), index,
                                        _mm512_loadu_si512(table + 16));
     } else {
-      return _mm512_mask_blend_epi32(_mm512_test_epi32_mask(index, Words(32)),
-                                     pick<32>(table, index), pick<32>(table + 32, index));
+      constexpr size_t kHalf = kWords / 2;
+      return _mm512_mask_blend_epi32(_mm512_test_epi32_mask(index, Words(kHalf)),
+                                     pick<kHalf>(table, index), pick<kHalf>(table + kHalf, index));
     }
   }
 

@@ -10,6 +10,7 @@ struct Ops {
   static constexpr size_t kDoubleTable = 0;
   static constexpr size_t kRankTable = 0;
   static constexpr size_t kWordTable = 0;
+  static constexpr size_t kSearchedMarks = 0;
   static constexpr size_t kFanSlots = 0;
 };
 

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "accel/cpu/linear_leaves.h"
 #include "accel/cpu/simd/half_spaces.h"
 #include "accel/cpu/simd/leaf_numbers.h"
 #include "accel/leaves.h"
@@ -169,15 +170,19 @@ class TileScorer {
   static void add_linear(const BitslicedProgram<Key>& program, const SlicedGroup& group,
                          const SlicedTree* trees, const uint8_t* numbers, const KeyBlock& block,
                          size_t rows, Real* out) {
-    for (size_t t = 0; t < group.trees; ++t, numbers += kTileRows) {
-      for (size_t r = 0; r < rows; ++r) {
-        const size_t number = numbers[r] | (group.entries > 256 ? numbers[kHigh + r] << 8 : 0);
-        const auto leaf =
-            load<LinearLeaf>(program.tables + group.first_byte, t * group.entries + number);
-        const double value = linear_value(std::span(&program.terms[leaf.first_term], leaf.terms),
-                                          block.raw + r * program.raw_count);
-        out[r] += static_cast<Real>(weighted(value, trees[t].weight, group.to.precision));
+    const Term* terms = program.terms.data();
+    const size_t raw_count = program.raw_count;
+    const size_t high_scale = group.entries > 256 ? 256 : 0;
+    const std::byte* table = program.tables + group.first_byte;
+    for (size_t t = 0; t < group.trees; ++t) {
+      const auto weight = static_cast<Real>(trees[t].weight);
+      const double* raw = block.raw;
+      for (size_t r = 0; r < rows; ++r, raw += raw_count) {
+        const auto leaf = load<TermRun>(table, numbers[r] + high_scale * numbers[kHigh + r]);
+        out[r] += static_cast<Real>(padded_value(terms + leaf.first, leaf.count, raw)) * weight;
       }
+      numbers += kTileRows;
+      table += group.entries * sizeof(TermRun);
     }
   }
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "accel/cpu/simd/row_set.h"
+#include "accel/cpu/simd/tile_ranks.h"
 
 namespace deepwood {
 
@@ -19,7 +20,8 @@ class HalfSpaces {
     for (size_t r = 0; r < program.rulers.size(); ++r) {
       const SlotRuler<Key>& slot = program.rulers[r];
       const std::span spaces(first, program.half_spaces.data() + program.ruler_ends[r]);
-      sets = build(slot, keys + slot.slot * block.slot_stride, spaces, sets);
+      const int32_t* tree = program.search_trees.data() + program.search_tree_starts[r];
+      sets = build(slot, tree, keys + slot.slot * block.slot_stride, spaces, sets);
       first += spaces.size();
     }
     for (const CategorySlot& slot : program.categories) {
@@ -30,77 +32,30 @@ class HalfSpaces {
 
  private:
   using Set = RowSet<typename Ops::Arch>;
-  static constexpr size_t kMostCounted = Set::Word::size * 8 / sizeof(Key) * 2;
+  static constexpr size_t kMostCompared = 4;  // half-spaces of a slot that need no ranks
 
-  template <class Keys>
-  [[gnu::always_inline]] static Keys count_above(Keys count, Keys keys, Keys mark) {
-    if constexpr (sizeof(keys > mark) == sizeof(Keys)) {  // true is -1
-      return count - __builtin_bit_cast(Keys, keys > mark);
-    } else {
-      return xsimd::select(keys > mark, count + Keys(1), count);
-    }
-  }
-
-  // Few marks: each is compared with many keys at once.
-  static void count_ranks(const Ruler<Key>& ruler, const Key* keys, uint8_t* __restrict ranks) {
+  // One more than the missing key is the least key, so adding one sends the missing rows left.
+  [[gnu::always_inline]] static Set rows_above(const Key* keys, Key mark, bool missing_left) {
     using Keys = xsimd::batch<Key, typename Ops::Arch>;
-    constexpr size_t kHeld = 4;
-    alignas(64) Key counts[kTileRows];
-    for (size_t r = 0; r < kTileRows; r += kHeld * Keys::size) {
-      Keys held[kHeld];
-      Keys count[kHeld];
-#pragma GCC unroll 4
-      for (size_t i = 0; i < kHeld; ++i) {
-        held[i] = Keys::load_unaligned(keys + r + i * Keys::size);
-        count[i] = Keys(0);
-      }
-      for (const Key mark : std::span(ruler.marks.data(), ruler.count)) {
-#pragma GCC unroll 4
-        for (size_t i = 0; i < kHeld; ++i) count[i] = count_above(count[i], held[i], Keys(mark));
-      }
-#pragma GCC unroll 4
-      for (size_t i = 0; i < kHeld; ++i) count[i].store_aligned(counts + r + i * Keys::size);
-    }
-    for (size_t r = 0; r < kTileRows; ++r) ranks[r] = static_cast<uint8_t>(counts[r]);
-  }
-
-  // Many marks: Ruler::rank, a step at a time over all rows.
-  static void search_ranks(const Ruler<Key>& ruler, const Key* keys, uint8_t* __restrict ranks) {
-    alignas(64) int32_t buckets[kTileRows];
-    const Key least = ruler.least;
-    const Key greatest = ruler.greatest;
-    const RealOf<Key> origin = ruler.origin;
-    const RealOf<Key> scale = ruler.scale;
-    for (size_t r = 0; r < kTileRows; ++r) {
-      buckets[r] = Ruler<Key>::bucket(keys[r], least, greatest, origin, scale);
-    }
-    const uint8_t* first_mark = ruler.first_mark.data();
-    const Key* marks = ruler.marks.data();
-    const auto pass = [&](uint32_t half, auto start) {
-#pragma GCC unroll 8
-      for (size_t r = 0; r < kTileRows; ++r) {
-        const size_t at = start(r);
-        ranks[r] = at + (half & -static_cast<uint32_t>(keys[r] > marks[at + half - 1]));
-      }
+    const auto shifted = [=](Keys values) {  // unsigned, so that it may wrap
+      using Unsigned = xsimd::batch<std::make_unsigned_t<Key>, typename Ops::Arch>;
+      return __builtin_bit_cast(Keys,
+                                __builtin_bit_cast(Unsigned, values) + Unsigned(missing_left));
     };
-    uint32_t half = 1U << ruler.steps >> 1;
-    pass(half, [&](size_t r) { return first_mark[buckets[r]]; });
-    while ((half >>= 1) > 0) pass(half, [&](size_t r) { return ranks[r]; });
-  }
-
-  static Set present_rows(const Key* keys) {
-    Key any = 0;
-    for (size_t r = 0; r < kTileRows; ++r) any |= keys[r] == kMissingKey<Key> ? 1 : 0;
-    if (any == 0) return Set::all();
-    alignas(64) Key wide[kRowSetBytes] = {};
-    for (size_t j = 0; j < 8; ++j) {
-      for (size_t b = 0; b < kRowSetBytes; ++b) {
-        wide[b] |= keys[j * kRowSetBytes + b] == kMissingKey<Key> ? 0 : 1 << j;
+    const Keys marks = shifted(Keys(mark));
+    alignas(64) Key wide[kRowSetBytes];
+    for (size_t b = 0; b < kRowSetBytes; b += Keys::size) {
+      Keys bits(0);
+#pragma GCC unroll 8
+      for (size_t j = 0; j < 8; ++j) {
+        const Keys held = shifted(Keys::load_unaligned(keys + j * kRowSetBytes + b));
+        bits = xsimd::select(held > marks, bits | Keys(1 << j), bits);
       }
+      bits.store_aligned(wide + b);
     }
-    alignas(64) uint8_t present[kRowSetBytes];
-    for (size_t b = 0; b < kRowSetBytes; ++b) present[b] = static_cast<uint8_t>(wide[b]);
-    return Set::load(present);
+    alignas(64) uint8_t above[kRowSetBytes];
+    for (size_t b = 0; b < kRowSetBytes; ++b) above[b] = static_cast<uint8_t>(wide[b]);
+    return Set::load(above);
   }
 
   // table[n] is the rows whose nibble, given as four bit sets, is n or more.
@@ -114,15 +69,18 @@ class HalfSpaces {
     table[16] = Set::none();
   }
 
-  static std::byte* build(const SlotRuler<Key>& slot, const Key* keys,
+  static std::byte* build(const SlotRuler<Key>& slot, const int32_t* tree, const Key* keys,
                           std::span<const HalfSpace> spaces, std::byte* out) {
     const Ruler<Key>& ruler = slot.ruler;
-    alignas(64) uint8_t ranks[kTileRows];
-    if (ruler.count <= kMostCounted * (1 + ruler.steps) / 2) {
-      count_ranks(ruler, keys, ranks);
-    } else {
-      search_ranks(ruler, keys, ranks);
+    if (spaces.size() <= kMostCompared) {
+      for (const HalfSpace space : spaces) {
+        rows_above(keys, ruler.marks[space.low / kRowSetBytes - 1], space.high != 0).store(out);
+        out += kRowSetBytes;
+      }
+      return out;
     }
+    alignas(64) uint8_t ranks[kTileRows];
+    TileRanks<Ops, Key>::find(ruler, tree, keys, ranks);
     Set bits[8];
     Set::transpose(ranks, bits);
     Set low[17];
@@ -130,7 +88,7 @@ class HalfSpaces {
     fill_at_least(bits, low);
     fill_at_least(bits + 4, high);
     if (slot.has_missing_left) {
-      const Set present = present_rows(keys);
+      const Set present = rows_above(keys, kMissingKey<Key>, true);
       for (size_t n = 0; n <= (ruler.count + 15) / 16; ++n) high[17 + n] = high[n] & present;
     }
     for (const HalfSpace space : spaces) {

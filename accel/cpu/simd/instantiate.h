@@ -11,7 +11,8 @@ namespace deepwood {
 // `Ops` has what xsimd lacks, and must be local to its file, so that all of this is too:
 //   Arch                           xsimd's name for the instruction set
 //   kFloatTable, kDoubleTable,     as in Isa; if all are 0, nothing below is needed
-//   kRankTable, kWordTable, kFanSlots
+//   kRankTable, kWordTable,
+//   kSearchedMarks, kFanSlots
 //   Index<N>(bytes).look_up(table) table[byte] for each byte, from a table of N
 //   zip<Size>(a, b, low, high)     interleaves elements of that size, within each 16 bytes
 //   load_runs, store_runs          a register as runs of 16 bytes, a stride apart
@@ -37,6 +38,7 @@ constexpr Isa instantiate(std::string_view name) {
           Ops::kDoubleTable,
           Ops::kRankTable,
           Ops::kWordTable,
+          Ops::kSearchedMarks,
           Ops::kFanSlots,
           routines(int32_t{}),
           routines(int64_t{})};

@@ -11,11 +11,12 @@ template <class Ops, class Key>
 class LaneScorer {
  public:
   static void score(const LanesProgram<Key>& program, const KeyBlock& block, size_t rows,
-                    const Sums& sums, std::byte* /*scratch*/) {
+                    const Sums& sums, std::byte* scratch) {
     if constexpr (Ops::kRankTable > 0) {
       const auto* keys = static_cast<const Key*>(block.keys);
       for (size_t row = 0; row < rows; ++row) {
-        score_row<16>(program, keys + row * block.row_stride, sums, row);
+        score_row<16>(program, keys + row * block.row_stride, sums, row,
+                      reinterpret_cast<LaneBits*>(scratch));
       }
     }
   }
@@ -24,13 +25,13 @@ class LaneScorer {
   using Signed = xsimd::batch<int8_t, typename Ops::Arch>;
   using Unsigned = xsimd::batch<uint8_t, typename Ops::Arch>;
   static constexpr size_t kParts = kLanes / Signed::size;
-  static constexpr size_t kGroupBlocks = (kMaxLaneSplits + 1) / 8;
 
   template <size_t kInputs>
   static void score_row(const LanesProgram<Key>& program, const Key* keys, const Sums& sums,
-                        size_t row) {
+                        size_t row, LaneBits* right) {
     if constexpr (kInputs < Ops::kRankTable) {
-      if (program.inputs.size() > kInputs) return score_row<2 * kInputs>(program, keys, sums, row);
+      if (program.inputs.size() > kInputs)
+        return score_row<2 * kInputs>(program, keys, sums, row, right);
     }
     alignas(64) uint8_t ranks[std::max<size_t>(kInputs, 64)] = {};
     for (size_t i = 0; i < program.inputs.size(); ++i) {
@@ -40,30 +41,20 @@ class LaneScorer {
       const uint8_t rank = slot.ruler.rank(key);
       ranks[i] = (input.missing_left && key == kMissingKey<Key> ? 0 : rank) ^ 0x80;
     }
-    const LaneSplits* splits = program.splits.data();
+    const bool has_sets = program.sets.blocks > 0;
+    if (has_sets) gather_sets(program.sets, keys, right);
     const LaneRun* run = program.runs.data();
-    const LaneSets& sets = program.sets;
-    uint32_t cursors[Ops::kRankTable];  // in the run of each slot's category
-    for (size_t s = 0; s < sets.slots.size(); ++s) {
-      const uint64_t category = LaneSets::category(sets.slots[s], keys[sets.slots[s]]);
-      size_t at = 0;
-      for (size_t count = sets.categories.size(); count > 1; count -= count / 2) {
-        at += sets.categories[at + count / 2] <= category ? count / 2 : 0;
-      }
-      cursors[s] = sets.categories[at] == category ? sets.starts[at] : sets.blocks.size() - 1;
-    }
-    uint32_t first_block = 0;
+    size_t first = 0;
     for (const LaneGroup& group : program.groups) {
       alignas(64) uint8_t leaves[kLanes];
-      if (sets.slots.empty()) {
-        find_leaves<kInputs, false>(splits, group.splits, ranks, nullptr, leaves);
+      if (has_sets) {
+        find_leaves<kInputs, true>(program.splits.data(), first, group.splits, ranks, right,
+                                   leaves);
       } else {
-        LaneBits right[kGroupBlocks];
-        gather_sets(sets, cursors, first_block, (group.splits + 7) / 8, right);
-        find_leaves<kInputs, true>(splits, group.splits, ranks, right, leaves);
-        first_block += kGroupBlocks;
+        find_leaves<kInputs, false>(program.splits.data(), first, group.splits, ranks, right,
+                                    leaves);
       }
-      splits += group.splits;
+      first += group.splits;
       const uint8_t* next = leaves;
       for (const LaneRun* end = run + group.runs; run != end; next += run++->trees) {
         if (run->to.precision == Precision::kFloat32) {
@@ -75,27 +66,37 @@ class LaneScorer {
     }
   }
 
-  [[gnu::always_inline]] static void gather_sets(const LaneSets& sets, uint32_t* cursors,
-                                                 uint32_t first, size_t count,
-                                                 LaneBits* __restrict right) {
-    for (size_t b = 0; b < count; ++b) right[b] = {};
-    for (size_t s = 0; s < sets.slots.size(); ++s) {
-      uint32_t at = cursors[s];
-      for (; sets.blocks[at] - first < count; ++at) {
-        uint8_t* into = right[sets.blocks[at] - first].lanes;
-        for (size_t lane = 0; lane < kLanes; lane += Unsigned::size) {
-          (Unsigned::load_aligned(into + lane) | Unsigned::load_aligned(sets.bits[at].lanes + lane))
-              .store_aligned(into + lane);
-        }
+  // Marks the splits on categories that send the row right.
+  static void gather_sets(const LaneSets& sets, const Key* keys, LaneBits* __restrict right) {
+    const size_t bytes = sets.blocks * kLanes;
+    auto* into = reinterpret_cast<uint8_t*>(right);
+    std::fill_n(into, bytes, 0);
+    // All searches come first, so that they overlap.
+    const LaneSets::Splits* found[Ops::kRankTable];
+    size_t hits = 0;
+    for (const uint32_t slot : sets.slots) {
+      const uint64_t category = LaneSets::category(slot, keys[slot]);
+      size_t at = 0;
+      for (size_t count = sets.categories.size(); count > 1; count -= count / 2) {
+        at += count / 2 & -static_cast<size_t>(sets.categories[at + count / 2] <= category);
       }
-      cursors[s] = at;
+      found[hits] = &sets.splits[at];
+      hits += sets.categories[at] == category ? 1 : 0;
+    }
+    for (const LaneSets::Splits* splits : std::span(found, hits)) {
+      for (const uint32_t bit : splits->bits) set_bit(right, bit);
+      const auto* from = reinterpret_cast<const uint8_t*>(splits->bitmap.data());
+      for (size_t b = 0, end = splits->bitmap.size() * kLanes; b < end; b += Unsigned::size) {
+        (Unsigned::load_aligned(into + b) | Unsigned::load_aligned(from + b))
+            .store_aligned(into + b);
+      }
     }
   }
 
   template <size_t kInputs, bool kSets>
-  [[gnu::always_inline]] static void find_leaves(const LaneSplits* splits, size_t count,
-                                                 const uint8_t* ranks, const LaneBits* right,
-                                                 uint8_t* leaves) {
+  [[gnu::always_inline]] static void find_leaves(const LaneSplits* splits, size_t start,
+                                                 size_t count, const uint8_t* ranks,
+                                                 const LaneBits* right, uint8_t* leaves) {
     Signed leaf(static_cast<int8_t>(count ^ 0x80));
     Signed candidates[kParts];
     Signed ruled_out_from[kParts];
@@ -103,7 +104,7 @@ class LaneScorer {
       candidates[part] = leaf;
       ruled_out_from[part] = Signed(INT8_MAX);
     }
-    for (size_t k = 0; k < count; ++k) {
+    for (size_t k = start; k < start + count; ++k) {
       const LaneSplits& split = splits[k];
       leaf -= Signed(1);
 #pragma GCC unroll 4

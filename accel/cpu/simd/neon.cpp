@@ -13,6 +13,7 @@ struct Ops {
   static constexpr size_t kDoubleTable = 32;
   static constexpr size_t kRankTable = 64;
   static constexpr size_t kWordTable = 0;
+  static constexpr size_t kSearchedMarks = 0;
   static constexpr size_t kFanSlots = 0;  // three splits at a time gain nothing
 
   template <size_t kEntries>

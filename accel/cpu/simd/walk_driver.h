@@ -117,7 +117,8 @@ class WalkDriver {
         const auto run = load<TermRun>(leaf(r * stride + t));
         const std::span terms(program.terms.data() + run.first, run.count);
         if (to.leaf_kind == LeafKind::kLinear) {
-          const double linear = linear_value(terms, raw + (first + r) * program.raw_count);
+          const double linear =
+              padded_value(terms.data(), run.count, raw + (first + r) * program.raw_count);
           out[r] += static_cast<Real>(weighted(linear, trees[t].weight, to.precision));
           continue;
         }
