@@ -126,6 +126,34 @@ bool convert_column(const KeyRules& rules, const std::byte* data, ptrdiff_t stri
   });
 }
 
+// Wide rows are read out of order, which no processor foresees. This asks for the next ones in
+// order, a few cache lines at a time.
+class ReadAhead {
+ public:
+  // `steps` calls of `step` cover `rows` rows.
+  ReadAhead(const Matrix& matrix, size_t slots, size_t rows, size_t steps) {
+    const bool is_packed = matrix.row_stride == ptrdiff_t(matrix.columns) * matrix.column_stride;
+    const auto row_bytes = static_cast<size_t>(matrix.row_stride);
+    if (is_packed && row_bytes > 2 * kLine && row_bytes <= slots * kLine) {
+      lines_ = (rows * row_bytes / kLine + steps) / steps;
+    }
+  }
+
+  DEEPWOOD_INLINE void start(const std::byte* rows) { next_ = reinterpret_cast<uintptr_t>(rows); }
+  // Past the last row it asks for what may not exist, which is harmless.
+  DEEPWOOD_INLINE void step() {
+    for (size_t line = 0; line < lines_; ++line, next_ += kLine) {
+      __builtin_prefetch(reinterpret_cast<const void*>(next_), 0,
+                         2);  // NOLINT(performance-no-int-to-ptr)
+    }
+  }
+
+ private:
+  static constexpr size_t kLine = 64;
+  size_t lines_ = 0;
+  uintptr_t next_ = 0;
+};
+
 template <class In, class Key, class Stride>
 bool convert_by_row(const KeyRules& rules, const Matrix& matrix, Stride column_stride, size_t count,
                     std::span<const uint32_t> columns, const KeyBlock& block) {
@@ -139,8 +167,24 @@ bool convert_by_row(const KeyRules& rules, const Matrix& matrix, Stride column_s
     const ptrdiff_t row_stride = matrix.row_stride;
     const size_t key_stride = block.row_stride;
     const size_t slots = columns.size();
-    for (size_t row = 0, rows = count; row < rows; ++row) {
-      converter.gather(data + ptrdiff_t(row) * row_stride, offset, slots, keys + row * key_stride);
+    constexpr size_t kPiece = 32;
+    if (count == 1 || slots < 2 * kPiece) {
+      for (size_t row = 0, rows = count; row < rows; ++row) {
+        converter.gather(data + ptrdiff_t(row) * row_stride, offset, slots,
+                         keys + row * key_stride);
+      }
+      return converter.any_refused();
+    }
+    ReadAhead ahead(matrix, slots, 1, slots / kPiece);
+    for (size_t row = 0; row < count; ++row, data += row_stride, keys += key_stride) {
+      ahead.start(data + row_stride);
+      for (size_t done = 0; done < slots; done += kPiece) {
+        const size_t first = std::min(done, slots - kPiece);
+        ahead.step();
+        converter.gather(
+            data, [&](size_t i) DEEPWOOD_INLINE { return offset(first + i); }, kPiece,
+            keys + first);
+      }
     }
     return converter.any_refused();
   });
@@ -150,16 +194,20 @@ template <class In, class Key>
 bool convert_by_slot(const KeyRules& rules, const Matrix& matrix, size_t count,
                      const SlotColumns& slots, const KeyBlock& block) {
   // A tile's cache lines stay in L1 while their columns are taken, one after another.
-  constexpr size_t kTileRows = 64;
-  const size_t tile = std::abs(matrix.row_stride) <= 64 ? count : kTileRows;
+  const size_t row_bytes = std::abs(matrix.row_stride);
+  const size_t tile = row_bytes <= 64 ? count : row_bytes <= 512 ? 64 : row_bytes <= 8192 ? 32 : 16;
+  const size_t used = std::max<size_t>(slots.slots_by_column.size(), 1);
   return with_vectors([&](auto bytes) DEEPWOOD_INLINE {
     Converter<In, Key, bytes> converter(rules);
     const ptrdiff_t row_stride = matrix.row_stride;
+    ReadAhead ahead(matrix, used, tile, used);
     for (size_t row = 0; row < count; row += tile) {
       const auto* data = static_cast<const std::byte*>(matrix.data) + ptrdiff_t(row) * row_stride;
+      ahead.start(data + ptrdiff_t(tile) * row_stride);
       Key* keys = static_cast<Key*>(block.keys) + row;
       const size_t rows = std::min(tile, count - row);
       for (const uint32_t slot : slots.slots_by_column) {
+        ahead.step();
         converter.run(data + ptrdiff_t{slots.column_of_slot[slot]} * matrix.column_stride,
                       row_stride, rows, keys + slot * block.slot_stride);
       }
