@@ -22,9 +22,9 @@ size_t head_rows(size_t capacity, size_t sums) {
 // Where each array ends in a chunk's memory.
 struct Chunk::Parts {
   Parts(const Schema& schema, size_t sum_count, size_t capacity, bool whole_tiles) {
-    // Slots a power of two apart would fight for the same sets of the cache.
+    // Slots or sums a power of two apart would fight for the same sets of the cache.
     stride = whole_tiles ? capacity + 16 : std::max<size_t>(schema.slots.size(), 1);
-    sum_stride = capacity * sizeof(double);
+    sum_stride = (whole_tiles ? capacity + 8 : capacity) * sizeof(double);
     size_t end = 0;
     const auto add = [&](size_t bytes) { return end = align_up(end + bytes, 64); };
     keys = add(stride * (whole_tiles ? schema.slots.size() : capacity) * key_size(schema) +
@@ -52,7 +52,7 @@ size_t Chunk::least_memory(const Schema& schema) {
 }
 
 Chunk::Chunk(const Job& job, size_t capacity, bool whole_tiles, std::byte* memory)
-    : job_(job), sum_count_(job.schema.sum_count()) {
+    : job_(job), sum_count_(job.schema.sum_count()), capacity_(capacity) {
   const Parts parts(job.schema, sum_count_, capacity, whole_tiles);
   keys_ = {memory, whole_tiles ? 1 : parts.stride, whole_tiles ? parts.stride : 1,
            reinterpret_cast<double*>(memory + parts.keys)};
@@ -66,10 +66,7 @@ Chunk::Chunk(const Job& job, size_t capacity, bool whole_tiles, std::byte* memor
 }
 
 void Chunk::load(size_t first, size_t count) {
-  if (count < padded_rows_) {
-    std::memset(keys_.keys, 0,
-                reinterpret_cast<std::byte*>(bad_) - static_cast<std::byte*>(keys_.keys));
-  }
+  if (count < padded_rows_) std::memset(sums_.data, 0, sum_count_ * sums_.stride);
   padded_rows_ = 0;
   first_ = first;
   count_ = count;
@@ -163,10 +160,38 @@ void Chunk::answer(size_t first, size_t count) {
   });
 }
 
+// A few rows at a time, so that the lines being written stay in the cache.
+void Chunk::copy_sums() {
+  with_real(job_.request.answer_type, [&]<class Answer>(Answer) {
+    const size_t width = sum_count_;
+    const size_t step = width == 1 ? count_ : 8;
+    for (size_t first = 0; first < count_; first += step) {
+      const size_t rows = std::min(step, count_ - first);
+      Answer* out = static_cast<Answer*>(job_.request.answers) + (first_ + first) * width;
+      size_t sum = 0;
+      for (const Forest& forest : job_.schema.forests) {
+        with_real(forest.sum, [&]<class Real>(Real) {
+          if (width == 1) return void(std::copy_n(sums_.column<Real>(0), rows, out));
+          for (const size_t end = sum + forest.base.size(); sum < end; ++sum) {
+            const Real* column = sums_.column<Real>(sum) + first;
+            for (size_t r = 0; r < rows; ++r) out[r * width + sum] = static_cast<Answer>(column[r]);
+          }
+        });
+      }
+    }
+  });
+}
+
 void Chunk::finish() {
-  if (comes_from_sums(job_.request.output)) {
-    const size_t step =
-        head_rows(sums_.stride / sizeof(double), sum_count_ + job_.schema.head.spare_columns);
+  const Head& head = job_.schema.head;
+  const Output output = job_.request.output;
+  const bool has_no_steps =
+      head.to_margin.empty() && job_.request.offsets == nullptr &&
+      (output == Output::kMargin || (output == Output::kScore && head.link.empty()));
+  if (job_.sums_are_answers || has_no_steps) {
+    copy_sums();
+  } else if (comes_from_sums(output)) {
+    const size_t step = head_rows(capacity_, sum_count_ + head.spare_columns);
     for (size_t done = 0; done < count_; done += step) answer(done, std::min(step, count_ - done));
   }
   for (size_t r = 0; any_bad_ && r < count_; ++r) {

@@ -15,8 +15,9 @@ struct Job {
   const FeatureProgram::Binding& binding;
   const Request& request;
   size_t rows;
-  size_t width;            // of an answer
-  size_t first_input = 0;  // the binding's row that is this job's row 0
+  size_t width;                   // of an answer
+  size_t first_input = 0;         // the binding's row that is this job's row 0
+  bool sums_are_answers = false;  // the schema is a TreeView's
 
   // Only on the calling thread.
   void poll() const {
@@ -39,7 +40,8 @@ class Chunk {
   // The most that a single row takes, whatever its form.
   static size_t least_memory(const Schema& schema);
 
-  // `memory` is aligned to 64.
+  // `memory` is aligned to 64. With `whole_tiles` it is initialised, to anything: a kernel reads
+  // the keys of rows that are not there, and ignores what they give.
   Chunk(const Job& job, size_t capacity, bool whole_tiles, std::byte* memory);
 
   // Makes the rows' keys, and starts their sums.
@@ -55,10 +57,12 @@ class Chunk {
   struct Parts;
 
   void start_sums();
+  void copy_sums();
   void answer(size_t first, size_t count);
 
   const Job& job_;
   size_t sum_count_;
+  size_t capacity_;
   size_t padded_rows_ = 0;  // that a kernel may touch, and that nothing has been written to yet
   KeyBlock keys_;
   Sums sums_;

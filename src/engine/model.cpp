@@ -1,11 +1,11 @@
 #include "src/engine/model.h"
 
 #include <algorithm>
-#include <chrono>
 
 #include "io/base/size.h"
 #include "io/open_source.h"
 #include "src/engine/early_exit.h"
+#include "src/engine/meter.h"
 #include "src/engine/offload.h"
 #include "src/engine/planner.h"
 #include "src/engine/scoring.h"
@@ -52,8 +52,7 @@ struct Model::State {
   Reservation memory;
   Planner planner{store};
   Offload offload{store};
-  std::atomic<uint64_t> rows{0};
-  std::atomic<int64_t> nanoseconds{0};
+  Meter meter;
   std::atomic<const char*> kernel{"none"};
 };
 
@@ -104,16 +103,15 @@ size_t Model::width(Output output) const {
 void Model::predict(const Rows& rows, const Request& request) const {
   if (request.output == Output::kShap) fail(ErrorKind::kInvalidArgument, "SHAP needs a Shap");
   State& state = *state_;
-  const auto start = std::chrono::steady_clock::now();
+  const Meter::Call call(state.meter, rows.count);
   const FeatureProgram::Binding binding = state.features.bind(rows, request.rows);
   const Job job{schema(), state.features, binding, request, rows.count, width(request.output)};
   if (rows.count == 0) return;
   const bool early = naming(state.name(), [&] { return exits_early(state.store, job); });
-  const bool stored =
-      !comes_from_sums(request.output) || (early && request.early_exit == EarlyExit::kAlways);
+  const bool stored = early && request.early_exit == EarlyExit::kAlways;
   const auto on_cpu = [&](const Job& job) {
     auto resident = stored ? nullptr : state.planner.choose(job);
-    if (resident && score_resident(*state.context, *resident->kernel, job)) {
+    if (resident && score_resident(*state.context, *resident->kernel, resident->viewing(job))) {
       state.kernel.store(resident->name.data(), std::memory_order_relaxed);
       return;
     }
@@ -128,24 +126,20 @@ void Model::predict(const Rows& rows, const Request& request) const {
   naming(state.name(), [&] {
     state.offload.considers(rows) ? state.offload.run(job, rows, on_cpu) : on_cpu(job);
   });
-  const std::chrono::nanoseconds spent = std::chrono::steady_clock::now() - start;
-  state.rows.fetch_add(rows.count, std::memory_order_relaxed);
-  state.nanoseconds.fetch_add(spent.count(), std::memory_order_relaxed);
+  call.succeeded();
 }
 
 void Model::run_query(const char* kernel, size_t rows, const std::function<void()>& work) const {
-  const auto start = std::chrono::steady_clock::now();
+  const Meter::Call call(state_->meter, rows);
   naming(state_->name(), work);
-  const std::chrono::nanoseconds spent = std::chrono::steady_clock::now() - start;
   state_->kernel.store(kernel, std::memory_order_relaxed);
-  state_->rows.fetch_add(rows, std::memory_order_relaxed);
-  state_->nanoseconds.fetch_add(spent.count(), std::memory_order_relaxed);
+  call.succeeded();
 }
 
 Stats Model::stats() const {
   const CellStore& store = state_->store;
-  Stats stats{.rows = state_->rows,
-              .seconds = static_cast<double>(state_->nanoseconds) * 1e-9,
+  Stats stats{.rows = state_->meter.rows(),
+              .seconds = state_->meter.seconds(),
               .reads = store.file.counters().reads,
               .bytes_read = store.file.counters().bytes,
               .cache_hits = store.cache_hits,

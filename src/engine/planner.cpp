@@ -43,21 +43,32 @@ Planner::Planner(const CellStore& store)
           store.context.budget.add_reclaimer(kKernelRank, [this](size_t) { drop_kernels(); })) {}
 
 void Planner::drop_kernels() {
-  std::array<std::shared_ptr<const Resident>, 8> dropped;  // freed after the lock is gone
+  std::array<std::shared_ptr<const Resident>, 24> dropped;  // freed after the lock is gone
   const std::lock_guard lock(mutex_);
-  for (size_t i = 0; i < survey_.candidates.size(); ++i) {
-    dropped.at(i) = std::move(survey_.candidates[i].built);
+  size_t count = 0;
+  for (Survey& survey : surveys_) {
+    for (Candidate& candidate : survey.candidates) dropped.at(count++) = std::move(candidate.built);
   }
 }
 
-Planner::Survey Planner::survey() const {
+Planner::Survey Planner::survey(Output output) const {
   const WoodFile& file = store_.file;
   Survey found;
+  std::optional<TreeView> view;
+  const size_t view_memory = comes_from_sums(output) ? 0 : TreeView::memory_size(file, output);
+  if (view_memory > 0) {
+    if (!TreeView::suits(file) || view_memory > store_.context.budget.limit() / 8) return found;
+    view.emplace(file, output);
+  }
+  const Schema& schema = view ? view->schema() : file.schema();
+  const std::span<const TreeEntry> trees = view ? view->trees() : file.tables().trees;
   for (const KernelKind& kind : kernel_kinds()) {
     if (forced_ && kind.name != *forced_) continue;
-    if (const auto forecast = kind.forecast(store_.isa, file.schema(), file.tables().trees)) {
+    if (auto forecast = kind.forecast(store_.isa, schema, trees)) {
+      // A view has its own copy of the tree being read.
+      forecast->memory += view ? view_memory + 2 * memory_to_read_trees(file, Notes::kRead)
+                               : memory_to_read_trees(file, notes_for(kind));
       found.candidates.push_back({&kind, *forecast, nullptr});
-      found.candidates.back().forecast.memory += memory_to_read_trees(file, notes_for(kind));
     }
   }
   // A kernel is not worth building on the way to one that is better and costs little more.
@@ -75,19 +86,21 @@ Planner::Survey Planner::survey() const {
     found.stored_seconds_per_row +=
         (25.0 * tree.levels + 10 * tree.mean_depth + 2 * tree.width) * kCycle;
   }
+  const Totals& totals = file.totals();
+  found.stored_seconds_per_visit =
+      (totals.cells > totals.trees ? 3e-6 : 0.2e-6) * (output == Output::kLeaf ? 2 : 1);
   return found;
 }
 
-double Planner::stored_seconds(size_t rows) const {
+double Planner::stored_seconds(const Survey& survey, size_t rows) const {
   const Totals& totals = store_.file.totals();
   const size_t visits = std::min<size_t>(rows * totals.trees, totals.cells);
-  const double per_visit = totals.cells > totals.trees ? 3e-6 : 0.2e-6;
-  return 5e-6 + static_cast<double>(rows) * survey_.stored_seconds_per_row +
-         static_cast<double>(visits) * per_visit;
+  return 5e-6 + static_cast<double>(rows) * survey.stored_seconds_per_row +
+         static_cast<double>(visits) * survey.stored_seconds_per_visit;
 }
 
 size_t Planner::resident_memory() const {
-  const Survey found = survey();
+  const Survey found = survey(Output::kScore);
   const auto best = std::ranges::min_element(found.candidates, {}, [](const Candidate& candidate) {
     return candidate.forecast.cost.seconds(kManyRows);
   });
@@ -95,22 +108,25 @@ size_t Planner::resident_memory() const {
 }
 
 std::shared_ptr<const Planner::Resident> Planner::choose(const Job& job) {
-  if (!surveyed_.load(std::memory_order_acquire)) {
-    Survey found = survey();
+  const Output output = job.request.output;
+  const size_t view = comes_from_sums(output) ? 0 : output == Output::kLeaf ? 1 : 2;
+  Survey& survey = surveys_[view];
+  if (!surveyed_[view].load(std::memory_order_acquire)) {
+    Survey found = this->survey(output);
     const std::lock_guard lock(mutex_);
-    if (!surveyed_) survey_ = std::move(found);
-    surveyed_.store(true, std::memory_order_release);
+    if (!surveyed_[view]) survey = std::move(found);
+    surveyed_[view].store(true, std::memory_order_release);
   }
   std::unique_lock lock(mutex_);
   const std::shared_ptr<const Resident>* best = nullptr;
   double best_seconds = kNever;
-  for (const Candidate& candidate : survey_.candidates) {
+  for (const Candidate& candidate : survey.candidates) {
     if (candidate.built && candidate.forecast.cost.seconds(job.rows) < best_seconds) {
       best = &candidate.built;
       best_seconds = candidate.forecast.cost.seconds(job.rows);
     }
   }
-  if (best == nullptr) best_seconds = stored_seconds(job.rows);
+  if (best == nullptr) best_seconds = stored_seconds(survey, job.rows);
   std::shared_ptr<const Resident> chosen = best == nullptr ? nullptr : *best;
 
   // Forecasts are rough, so a small gain does not count.
@@ -118,7 +134,7 @@ std::shared_ptr<const Planner::Resident> Planner::choose(const Job& job) {
       1 + static_cast<double>(job.request.rows_to_come) / static_cast<double>(job.rows);
   Candidate* worthwhile = nullptr;
   double best_gain = 0;
-  for (Candidate& candidate : survey_.candidates) {
+  for (Candidate& candidate : survey.candidates) {
     const double gain = 0.85 * best_seconds - candidate.forecast.cost.seconds(job.rows);
     if (candidate.built || (gain <= 0 && !forced_)) continue;
     const bool pays = candidate.regret + gain * jobs >= candidate.forecast.build_seconds / 2;
@@ -132,21 +148,21 @@ std::shared_ptr<const Planner::Resident> Planner::choose(const Job& job) {
   if (worthwhile == nullptr || building_ == fork_generation()) return chosen;
 
   // The others start again, against the new kernel.
-  for (Candidate& candidate : survey_.candidates)
-    candidate.regret = std::min(candidate.regret, 0.0);
+  for (Candidate& candidate : survey.candidates) candidate.regret = std::min(candidate.regret, 0.0);
   building_ = fork_generation();
   lock.unlock();
   const std::unique_ptr<Planner, void (*)(Planner*)> done(this, [](Planner* planner) {
     const std::lock_guard relock(planner->mutex_);
     planner->building_.reset();
   });
-  std::shared_ptr<const Resident> built = build(*worthwhile, job);
+  std::shared_ptr<const Resident> built = build(survey, *worthwhile, job);
   const bool is_better =
       built && (forced_ || built->kernel->needs().cost.seconds(job.rows) < best_seconds);
   return is_better ? built : chosen;
 }
 
-std::shared_ptr<const Planner::Resident> Planner::build(Candidate& candidate, const Job& job) {
+std::shared_ptr<const Planner::Resident> Planner::build(Survey& survey, Candidate& candidate,
+                                                        const Job& job) {
   Context& context = store_.context;
   Budget& budget = context.budget;
   const auto put_off = [&](double seconds) {
@@ -167,26 +183,37 @@ std::shared_ptr<const Planner::Resident> Planner::build(Candidate& candidate, co
   const WoodFile& file = store_.file;
   auto resident = std::make_shared<Resident>();
   resident->name = candidate.kind->name;
-  resident->kernel = candidate.kind->make(store_.isa, file.schema(), file.tables().trees);
-  read_trees(file, notes_for(*candidate.kind), [&](const Tree& tree) {
+  const auto add = [&](const Tree& tree) {
     job.poll();
     resident->kernel->add(tree);
-  });
+  };
+  size_t view_memory = 0;
+  if (comes_from_sums(job.request.output)) {
+    resident->kernel = candidate.kind->make(store_.isa, file.schema(), file.tables().trees);
+    read_trees(file, notes_for(*candidate.kind), add);
+  } else {
+    const TreeView& view = resident->view.emplace(file, job.request.output);
+    view_memory = TreeView::memory_size(file, job.request.output);
+    resident->kernel = candidate.kind->make(store_.isa, view.schema(), view.trees());
+    view.read(file, add);
+  }
   if (!resident->kernel->finish()) return put_off(kNever);
 
   const Kernel::Needs& needs = resident->kernel->needs();
   const size_t working =
-      needs.scratch +
-      Chunk::memory_size(job, needs.whole_tiles ? needs.chunk_rows : 1, needs.whole_tiles);
+      needs.scratch + Chunk::memory_size(resident->viewing(job),
+                                         needs.whole_tiles ? needs.chunk_rows : 1,
+                                         needs.whole_tiles);
   memory.reset();
-  if (make_room(needs.memory + working)) memory = budget.try_reserve(needs.memory);
+  const size_t held = needs.memory + view_memory;
+  if (make_room(held + working)) memory = budget.try_reserve(held);
   if (!memory) return put_off(100 * candidate.forecast.build_seconds);
   resident->memory = std::move(*memory);
 
   std::vector<std::shared_ptr<const Resident>> beaten;  // freed after the lock is gone
-  beaten.reserve(survey_.candidates.size());
+  beaten.reserve(survey.candidates.size());
   const std::lock_guard lock(mutex_);
-  for (Candidate& other : survey_.candidates) {
+  for (Candidate& other : survey.candidates) {
     if (always_beats(needs.cost, other.forecast.cost)) beaten.push_back(std::move(other.built));
   }
   candidate.forecast.cost = needs.cost;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <memory>
 #include <optional>
 #include <string_view>
@@ -8,6 +9,7 @@
 #include "io/base/fork.h"
 #include "src/engine/cell_store.h"
 #include "src/engine/chunk.h"
+#include "src/engine/tree_view.h"
 
 namespace deepwood {
 
@@ -18,8 +20,21 @@ class Planner {
  public:
   struct Resident {
     std::string_view name;
+    std::optional<TreeView> view;  // the model that the kernel holds, if not the file's own
     std::unique_ptr<Kernel> kernel;
     Reservation memory;
+
+    // The job as the kernel is to run it.
+    Job viewing(const Job& job) const {
+      return {view ? view->schema() : job.schema,
+              job.features,
+              job.binding,
+              job.request,
+              job.rows,
+              job.width,
+              job.first_input,
+              view.has_value()};
+    }
   };
 
   // The store must outlive the planner.
@@ -41,18 +56,20 @@ class Planner {
   struct Survey {
     std::vector<Candidate> candidates;
     double stored_seconds_per_row = 0;
+    double stored_seconds_per_visit = 0;
   };
 
-  Survey survey() const;
-  double stored_seconds(size_t rows) const;
-  std::shared_ptr<const Resident> build(Candidate& candidate, const Job& job);
+  Survey survey(Output output) const;
+  double stored_seconds(const Survey& survey, size_t rows) const;
+  std::shared_ptr<const Resident> build(Survey& survey, Candidate& candidate, const Job& job);
   void drop_kernels();
 
   const CellStore& store_;
   std::optional<std::string_view> forced_;
   ForkSafeMutex mutex_;
-  std::atomic<bool> surveyed_{false};
-  Survey survey_;
+  // For the outputs that come from sums, for leaves, and for each tree's own.
+  std::array<std::atomic<bool>, 3> surveyed_{};
+  std::array<Survey, 3> surveys_;
   std::optional<uint32_t> building_;  // in which process, by fork_generation
   std::shared_ptr<void> reclaimer_;   // last, so that it goes first
 };

@@ -10,6 +10,8 @@ namespace deepwood {
 namespace {
 
 constexpr size_t kStackBytes = size_t{16} << 10;  // what a small job takes without the budget
+// A chunk stays in the second-level cache, unless the model is larger and better read less often.
+constexpr size_t kCachedChunkBytes = size_t{256} << 10;
 constexpr size_t kMaxChunkBytes = size_t{16} << 20;
 constexpr double kWorthAThread = 60e-6;  // seconds
 
@@ -87,7 +89,7 @@ bool score_resident(Context& context, const Kernel& kernel, const Job& job) {
     const size_t rounds = (job.rows + plan.rows * workers - 1) / (plan.rows * workers);
     plan = plan_for(needs, job, (job.rows + rounds * workers - 1) / (rounds * workers));
   };
-  fit(kMaxChunkBytes);
+  fit(std::clamp(needs.memory, kCachedChunkBytes, kMaxChunkBytes) + needs.scratch);
 
   const size_t least = plan_for(needs, job, 1).worker_bytes;
   const size_t most = std::max(least, workers * plan.worker_bytes);

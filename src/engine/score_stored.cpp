@@ -146,8 +146,9 @@ class StoredJob {
         continue;
       }
       const size_t width = job_.request.output == Output::kLeaf ? 1 : trees[t].width;
-      for (size_t r = 0; r < count; ++r) {
-        for (size_t k = 0; k < width; ++k) job_.put(first_ + row_of(r), column + k, *results++);
+      for (size_t r = 0; r < count; ++r) {  // a kernel's sum starts at zero, so it is never -0.0
+        for (size_t k = 0; k < width; ++k)
+          job_.put(first_ + row_of(r), column + k, *results++ + 0.0);
       }
       column += width;
     }

@@ -23,11 +23,14 @@ AlignedBuffer ScratchPool::take(size_t size) {
         std::ranges::find(idle_, size, [](const Idle& idle) { return idle.buffer.size(); });
     if (found != idle_.end()) std::swap(taken, *found);
   }
-  return taken.buffer.size() == size ? std::move(taken.buffer) : AlignedBuffer(size);
+  if (taken.buffer.size() == size) return std::move(taken.buffer);
+  AlignedBuffer buffer(size);
+  std::ranges::fill(buffer.span(), std::byte{0});
+  return buffer;
 }
 
 void ScratchPool::give_back(AlignedBuffer buffer) {
-  constexpr size_t kLargest = size_t{4} << 20;
+  constexpr size_t kLargest = size_t{32} << 20;
   if (buffer.size() > std::min(kLargest, budget_.limit() / 64)) return;
   std::optional<Reservation> memory = budget_.try_reserve(buffer.size());
   if (!memory) return;

@@ -72,7 +72,7 @@ class Exactness : public ::testing::TestWithParam<NamedRecipe> {
     }
   }
 
-  void expect_leaves_and_trees() const {
+  void expect_leaves_and_trees(std::initializer_list<const char*> kernels) const {
     const std::vector<double> rows = make_rows(200);
     const PlainModel& plain = random_.plain();
     std::vector<double> ids;
@@ -88,13 +88,18 @@ class Exactness : public ::testing::TestWithParam<NamedRecipe> {
                       &sums[tree.role.output] + tree.role.width);
       }
     }
-    for (const size_t memory : {open(0, 1).summary().least_memory + 250000, size_t{0}}) {
-      const Model model = open(memory, 2);
-      for (const size_t chunk : {0, 3}) {
-        EXPECT_TRUE(same_bits(predict(model, rows, Output::kLeaf, chunk), ids));
-        std::vector<double> found = predict(model, rows, Output::kPerTree, chunk);
-        for (double& value : found) value += 0.0;  // the reference adds to zero, and so loses -0.0
-        EXPECT_TRUE(same_bits(found, values));
+    const size_t least = open(0, 1).summary().least_memory;
+    for (const char* kernel : kernels) {
+      setenv("DEEPWOOD_KERNEL", kernel, 1);
+      for (const size_t memory : {least + 250000, size_t{0}}) {
+        const Model model = open(memory, 2);
+        for (const size_t chunk : {0, 3}) {
+          EXPECT_TRUE(same_bits(predict(model, rows, Output::kLeaf, chunk), ids)) << kernel;
+          EXPECT_TRUE(same_bits(predict(model, rows, Output::kPerTree, chunk), values)) << kernel;
+        }
+        if (memory == 0 && *kernel == 'w' && !plain.trees.empty()) {
+          EXPECT_TRUE(model.stats().kernel.starts_with(kernel)) << model.stats().kernel;
+        }
       }
     }
   }
@@ -107,7 +112,7 @@ class Exactness : public ::testing::TestWithParam<NamedRecipe> {
 TEST_P(Exactness, BlocksetHasTheReferenceBits) {
   pack_as(Layout::kBlockset);
   expect_margins({"", "stored", "bitsliced", "lanes", "fans", "walk"}, 1100);
-  expect_leaves_and_trees();
+  expect_leaves_and_trees({"", "stored", "bitsliced", "lanes", "fans", "walk"});
   EXPECT_NO_THROW(open(0, 1).verify());
 }
 
@@ -116,13 +121,13 @@ TEST_P(Exactness, TrexHasTheReferenceBitsWithEitherLocator) {
   ASSERT_EQ(open(0, 1).summary().layout, "trex");
   setenv("DEEPWOOD_LOCATOR", "canopy", 1);
   expect_margins({"stored", "walk"}, 300);
-  expect_leaves_and_trees();
+  expect_leaves_and_trees({"stored"});
   EXPECT_NO_THROW(open(0, 1).verify());
   if (open(0, 1).summary().index_bytes == 0) return;  // every tree is one cell
 
   setenv("DEEPWOOD_LOCATOR", "index", 1);
   expect_margins({"stored"}, 300);
-  expect_leaves_and_trees();
+  expect_leaves_and_trees({"stored"});
   const Model model = open(0, 1);
   predict(model, make_rows(4));
   EXPECT_EQ(model.store().locators.latest(), "index");
