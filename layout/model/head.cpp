@@ -167,7 +167,8 @@ void run_step(const Step& step, size_t count, double* values, size_t rows, size_
     case Op::kExp2:
       return each([](Real x, Real) { return std::exp2(x); });
     case Op::kSoftplus:
-      return each([](Real x, Real) { return softplus(x); });
+      // As LightGBM and Treelite have it, overflow included.
+      return each([](Real x, Real) { return std::log1p(std::exp(x)); });
     case Op::kSignedSquare:
       return each([](Real x, Real) { return x * std::abs(x); });
     case Op::kHinge:
