@@ -34,6 +34,15 @@ def _parse() -> argparse.Namespace:
     add("--cache", type=Path, default=ROOT / "build/bench-cache", metavar="DIR")
     add("--build", type=Path, default=ROOT / "build/bench", metavar="DIR", help="CMake's folder")
     add("--models", default="*", metavar="GLOB", help="only these, such as 'flights-xgb*'")
+    add(
+        "--given",
+        nargs=2,
+        type=Path,
+        action="append",
+        default=[],
+        metavar=("MODEL", "ROWS"),
+        help="adds XGBoost's JSON or LightGBM's text to the matrix, with a CSV without a header",
+    )
     packages = sorted({peer.package for peer in PEERS})
     add("--peers", nargs="*", choices=packages, metavar="PACKAGE", help="only these, or none")
     add("--cap", type=int, default=Config.cap_seconds, help="CPU seconds for a peer's compile")
@@ -62,9 +71,11 @@ def _run(options: argparse.Namespace) -> None:
     config = Config(
         cache=options.cache.resolve(),
         build=options.build.resolve(),
+        charts=_PAGE.with_name("charts") if options.write_docs else Config.charts,
         data=options.data,
         peers=None if options.peers is None else tuple(options.peers),
         models=options.models,
+        given=tuple(map(tuple, options.given)),
         cap_seconds=options.cap,
         scale_gigabytes=options.gigabytes,
     )

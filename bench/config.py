@@ -10,9 +10,11 @@ ROOT = Path(__file__).resolve().parent.parent
 class Config:
     cache: Path
     build: Path
+    charts: Path = ROOT / "build/charts"
     data: Path | None = None
     peers: tuple[str, ...] | None = None  # None: all
     models: str = "*"
+    given: tuple[tuple[Path, Path], ...] = ()  # more models for the matrix, each with its rows
     cap_seconds: int = 150
     scale_gigabytes: float = 10.0
 

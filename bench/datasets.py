@@ -1,4 +1,4 @@
-"""The public data sets, as shuffled float32 matrices."""
+"""The data sets, public or generated, as shuffled matrices."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-Matrix = NDArray[np.float32]
+Matrix = NDArray[np.floating]
 
 
 @dataclass(frozen=True)
@@ -75,10 +75,59 @@ class Dataset:
     held_out: int
 
 
+def _generate(columns: int, count: int, absent: float = 0.0) -> Dataset:
+    """The target depends on every column, and most on the first few."""
+    random = np.random.default_rng(columns)
+    rows = random.standard_normal((count, columns), np.float32)
+    rows[random.random(rows.shape, np.float32) < absent] = np.nan
+    effects = np.nan_to_num(np.sin(2 * rows)) / np.sqrt(np.arange(1, columns + 1))
+    return Dataset(rows, effects.sum(axis=1) + effects[:, 0] * effects[:, 1], count // 4)
+
+
+# How many each of the first columns of the data set "categories" has.
+CATEGORIES = (5, 12, 40, 100, 300, 1000, 2000, 5000)
+
+
+def _generate_categories() -> Dataset:
+    data, random = _generate(len(CATEGORIES) + 4, 60_000), np.random.default_rng(0)
+    for column, count in enumerate(CATEGORIES):
+        codes = (count * random.random(len(data.rows)) ** 3).astype(int)
+        data.rows[:, column] = codes
+        data.target[:] += random.standard_normal(count)[codes]
+    return data
+
+
+GENERATED: dict[str, Callable[[], Dataset]] = {
+    "columns50": lambda: _generate(50, 4000),
+    "columns500": lambda: _generate(500, 4000),
+    "columns5000": lambda: _generate(5000, 4000),
+    "missing": lambda: _generate(40, 40_000, absent=0.85),
+    "sparse": lambda: _generate(2000, 12_000, absent=0.99),
+    "categories": _generate_categories,
+}
+
+
+def _load_table(path: Path) -> Dataset:
+    """Its first column is the target."""
+    import pandas as pd
+
+    frame = pd.read_csv(path).sample(frac=1, random_state=0)
+    for column in frame.select_dtypes(exclude="number"):
+        frame[column] = frame[column].astype("category").cat.codes
+    table = frame.to_numpy(np.float64)
+    return Dataset(np.ascontiguousarray(table[:, 1:]), table[:, 0], len(table) // 4)
+
+
 def load(name: str, folder: Path | None) -> Dataset:
     """From `folder`, or without one from the data set's public home."""
     import pandas as pd
 
+    if name in GENERATED:
+        return GENERATED[name]()
+    if name not in SOURCES:
+        if folder is None:
+            raise RuntimeError(f"this needs {name}.csv.gz; name its folder with --data")
+        return _load_table(folder / f"{name}.csv.gz")
     source = SOURCES[name]
     place = folder / f"{source.stem}.csv.gz" if folder else source.home()
     frame = pd.read_csv(place).dropna(subset=[source.target])

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -37,3 +38,20 @@ def burst_seconds(path: Path, reads: int, length: int) -> float:
 
 def sequential_seconds(path: Path) -> float:
     return path.stat().st_size / float(_read(path, rw="read", bs="1M", iodepth=8)["bw_bytes"])
+
+
+@dataclass(frozen=True)
+class Disk:
+    latency: float  # of one read
+    per_read: float  # of many at once
+    per_byte: float
+
+    @staticmethod
+    def measure(path: Path) -> "Disk":
+        streamed = _read(path, rw="read", bs="256K", iodepth=8, time_based=1, runtime=1)
+        alone, together = (burst_seconds(path, reads, 4096) / reads for reads in (1, 128))
+        return Disk(alone, together, 1 / float(streamed["bw_bytes"]))
+
+    def seconds(self, reads: float, size: float) -> float:
+        """The least that those reads take, if all are known at once."""
+        return max(min(reads, 1) * self.latency, reads * self.per_read, size * self.per_byte)

@@ -76,7 +76,7 @@ def time_deepwood(
     return in_child(_time_each, product.DEEPWOOD, workloads, mode, environment=environment)
 
 
-def _entrants(workload: Workload, mode: Mode) -> list[Peer]:
+def entrants(workload: Workload, mode: Mode) -> list[Peer]:
     chosen = workload.config.peers
     return [
         peer
@@ -93,7 +93,7 @@ def prepare(workloads: Sequence[Workload], mode: Mode) -> None:
     # Small models first, so that hopeless conversions can be foreseen.
     for workload in sorted(workloads, key=lambda workload: workload.nodes):
         product.prepare(workload)
-        for peer in _entrants(workload, mode):
+        for peer in entrants(workload, mode):
             conversion.prepare(peer, workload)
 
 
@@ -105,7 +105,7 @@ class Field:
         self._peers: list[Peer] = []
         self._notes: list[str] = []
         for peer in PEERS:
-            if entered := [each for each in workloads if peer in _entrants(each, mode)]:
+            if entered := [each for each in workloads if peer in entrants(each, mode)]:
                 self._peers.append(peer)
                 self._measure(peer, entered, mode)
 

@@ -25,16 +25,18 @@ def address(pointer: object) -> int:
 
 
 class RowLoop:
-    def __init__(self, config: Config, entry: EntryPoint, rows: Matrix) -> None:
+    def __init__(self, config: Config, entry: EntryPoint, rows: Matrix, width: int = 1) -> None:
         self._entry = entry
         self._loop = getattr(ctypes.CDLL(str(config.library("bench_row_loops"))), entry.loop)
-        self._loop.argtypes = [ctypes.c_void_p] * 4 + [ctypes.c_size_t] * 2
+        self._loop.argtypes = [ctypes.c_void_p] * 4 + [ctypes.c_size_t] * 3
         self._arguments = (ctypes.c_void_p * len(entry.arguments))(*entry.arguments)
         self._rows = rows.astype(entry.dtype)
+        self._width = width
 
     def __call__(self) -> Vector:
-        answers = np.empty(len(self._rows))
+        answers = np.zeros((len(self._rows), self._width))
         buffers = self._rows.ctypes.data, answers.ctypes.data
-        if self._loop(self._entry.function, self._arguments, *buffers, *self._rows.shape):
+        shape = *self._rows.shape, self._width
+        if self._loop(self._entry.function, self._arguments, *buffers, *shape):
             raise RuntimeError(f"the entry point behind {self._entry.loop} reported an error")
         return answers

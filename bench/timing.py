@@ -1,5 +1,6 @@
 """Clocks, and how a call is repeated."""
 
+import math
 import os
 import sys
 import time
@@ -20,12 +21,13 @@ def best_seconds(
     clock: Callable[[], float] = time.perf_counter,
 ) -> float:
     """The fastest of at least `runs` calls, which together take at least `seconds`."""
-    times: list[float] = []
-    while len(times) < runs or sum(times) < seconds:
+    best, spent = math.inf, 0.0
+    while runs > 0 or spent < seconds:
         start = clock()
         call()
-        times.append(clock() - start)
-    return min(times)
+        taken = clock() - start
+        best, spent, runs = min(best, taken), spent + taken, runs - 1
+    return best
 
 
 def progress(message: str) -> None:

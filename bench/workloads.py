@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from fnmatch import fnmatch
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,21 +13,12 @@ from numpy.typing import NDArray
 from bench import datasets, records
 from bench.config import Config
 from bench.datasets import Matrix
-from bench.timing import cpu_seconds, progress
+from bench.timing import progress
+from bench.training import Recipe, train
 
 Vector = NDArray[np.float64]
 BATCH_ROWS = 10_000
 SUFFIXES = {"xgboost": "json", "lightgbm": "txt", "catboost": "json", "sklearn": "joblib"}
-
-
-@dataclass(frozen=True)
-class Recipe:
-    title: str
-    framework: str
-    trees: int
-    size: int = 0  # depth, or LightGBM's leaves
-    extra_trees: bool = False
-    jitter: bool = False  # flights' delays are whole minutes; noise makes each one distinct
 
 
 RECIPES = {
@@ -38,7 +30,7 @@ RECIPES = {
     "small": Recipe("LightGBM, 10 trees", "lightgbm", 10, 63),
     "forest": Recipe("random forest", "sklearn", 128),
     "forest16": Recipe("random forest, 16 trees", "sklearn", 16),
-    "extra": Recipe("ExtraTrees, 16 trees", "sklearn", 16, extra_trees=True),
+    "extra": Recipe("ExtraTrees, 16 trees", "sklearn", 16, estimator="ExtraTreesRegressor"),
     "continuous": Recipe("continuous target, 16 trees", "sklearn", 16, jitter=True),
 }
 
@@ -48,6 +40,8 @@ class Workload:
     config: Config
     dataset: str
     key: str
+    threads: int = 1
+    output: str = "score"  # or "margin", "leaf" or "shap"
 
     @property
     def recipe(self) -> Recipe:
@@ -74,20 +68,33 @@ class Workload:
 
     def rows(self, count: int = BATCH_ROWS) -> Matrix:
         rows = np.load(self.config.cache / f"{self.dataset}.rows.npy", mmap_mode="r")
-        return np.array(rows[:count])
+        return np.resize(rows[:count].astype(self.recipe.dtype), (count, rows.shape[1]))
+
+    def natural(self, rows: Matrix) -> Any:
+        """As the model's users hold them."""
+        if not self.recipe.sparse:
+            return rows
+        from scipy.sparse import csr_matrix
+
+        return csr_matrix(np.nan_to_num(rows))
 
     def answers(self, count: int = BATCH_ROWS) -> Vector:
         """The training framework's own, for `rows(count)`."""
         return np.array(np.load(self.file("answers.npy"))[:count], dtype=np.float64)
 
+    @property
+    def width(self) -> int:
+        """Scores for a row."""
+        return self.answers(1).size
+
     def load(self) -> Any:
-        """The training framework's model object, set to one thread."""
+        """The training framework's model object."""
         path = str(self.model_file)
         match self.recipe.framework:
             case "xgboost":
                 import xgboost
 
-                return xgboost.Booster({"nthread": 1}, model_file=path)
+                return xgboost.Booster({"nthread": self.threads}, model_file=path)
             case "lightgbm":
                 import lightgbm
 
@@ -95,23 +102,39 @@ class Workload:
             case "catboost":
                 import catboost
 
-                return catboost.CatBoostRegressor().load_model(path, format="json")
+                return catboost.CatBoost().load_model(path, format="json")
             case _:
                 import joblib
 
-                return joblib.load(path)
+                return joblib.load(path).set_params(n_jobs=self.threads)
 
     def predictor(self, model: Any) -> Callable[[Any], Any]:
-        """The framework's fastest call on one thread."""
-        match self.recipe.framework:
-            case "xgboost":
-                return lambda rows: model.inplace_predict(rows, validate_features=False)
-            case "lightgbm":
-                return lambda rows: model.predict(rows, num_threads=1)
-            case "catboost":
-                return lambda rows: model.predict(rows, thread_count=1)
+        """The framework's fastest call for `output`."""
+        flags = {"margin": "raw_score", "leaf": "pred_leaf", "shap": "pred_contrib"}
+        match self.recipe.framework, self.output:
+            case "xgboost", "score" | "margin":
+                kind = "value" if self.output == "score" else "margin"
+                return partial(model.inplace_predict, predict_type=kind, validate_features=False)
+            case "xgboost", _:
+                from xgboost import DMatrix
+
+                wanted = {"pred_leaf" if self.output == "leaf" else "pred_contribs": True}
+                predict = partial(model.predict, validate_features=False, **wanted)
+                return lambda rows: predict(DMatrix(rows, nthread=self.threads))
+            case "lightgbm", _:
+                wanted = {flags[self.output]: True} if self.output in flags else {}
+                return partial(model.predict, num_threads=self.threads, **wanted)
+            case "catboost", "leaf":
+                return partial(model.calc_leaf_indexes, thread_count=self.threads)
+            case "catboost", _:
+                linked = self.recipe.classifies and self.output == "score"
+                kind = "Probability" if linked else "RawFormulaVal"
+                return partial(model.predict, prediction_type=kind, thread_count=self.threads)
+            case _, "leaf":
+                return partial(model.apply)
             case _:
-                return lambda rows: model.predict(rows)
+                methods = ("predict_proba", "score_samples", "predict")
+                return partial(next(getattr(model, m) for m in methods if hasattr(model, m)))
 
     def prepare(self) -> None:
         """Trains the model and stores its answers, unless the cache has them."""
@@ -121,10 +144,13 @@ class Workload:
         np.save(self.config.cache / f"{self.dataset}.rows.npy", data.rows)
         if not records.read(self.model_file):
             progress(f"training {self.name}")
-            _train(self, data.rows[data.held_out :], data.target[data.held_out :])
+            train(self.recipe, data, self.model_file)
+        self.store_answers()
+
+    def store_answers(self) -> None:
         model = self.load()
-        count = 100_000 if self.key == "forest" else 2 * BATCH_ROWS
-        np.save(self.file("answers.npy"), self.predictor(model)(data.rows[:count]))
+        count = 100_000 if self.name.endswith("-forest") else 2 * BATCH_ROWS
+        np.save(self.file("answers.npy"), self.predictor(model)(self.natural(self.rows(count))))
         records.write(self.file("answers.npy"), {"nodes": _count_nodes(self.recipe, model)})
 
 
@@ -144,47 +170,3 @@ def _count_nodes(recipe: Recipe, model: Any) -> int:
             return int(sum(2 * model.get_tree_leaf_counts() - 1))
         case _:
             return sum(tree.tree_.node_count for tree in model.estimators_)
-
-
-def _train(workload: Workload, rows: Matrix, target: Vector) -> None:
-    recipe, path = workload.recipe, str(workload.model_file)
-    if recipe.jitter:
-        target = target + np.random.default_rng(0).uniform(-0.5, 0.5, len(target))
-    start = cpu_seconds()
-    model = _fit(recipe, rows, target)
-    spent = cpu_seconds() - start
-    if recipe.framework == "sklearn":
-        import joblib
-
-        joblib.dump(model, path)
-    elif recipe.framework == "catboost":
-        model.save_model(path, format="json")
-    else:
-        model.save_model(path)
-    records.write(workload.model_file, {"cpu_seconds": spent})
-
-
-def _fit(recipe: Recipe, rows: Matrix, target: Vector) -> Any:
-    match recipe.framework:
-        case "xgboost":
-            import xgboost
-
-            options = {"max_depth": recipe.size, "eta": 0.1, "nthread": 1, "seed": 0}
-            return xgboost.train(options, xgboost.DMatrix(rows, target), recipe.trees)
-        case "lightgbm":
-            import lightgbm
-
-            options = {"num_leaves": recipe.size, "num_threads": 1, "seed": 0, "verbose": -1}
-            return lightgbm.train(options, lightgbm.Dataset(rows, target), recipe.trees)
-        case "catboost":
-            import catboost
-
-            model = catboost.CatBoostRegressor(
-                recipe.trees, 0.1, recipe.size, thread_count=1, allow_writing_files=False
-            )
-            return model.fit(rows, target, verbose=False)
-        case _:
-            from sklearn.ensemble import ExtraTreesRegressor, RandomForestRegressor
-
-            kind = ExtraTreesRegressor if recipe.extra_trees else RandomForestRegressor
-            return kind(recipe.trees, max_features=0.33, random_state=0).fit(rows, target)

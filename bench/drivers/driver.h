@@ -10,7 +10,7 @@ static inline double now(void) {
   return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
 }
 
-enum { kMaxColumns = 1024 };
+enum { kMaxColumns = 8192 };
 
 /* A node of the baseline layouts. A file of them holds the trees one after another. */
 typedef struct plain_node {

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from bench.datasets import Matrix
 from bench.peers.peer import Peer, Scorer
 from bench.peers.trees import to_treelite
 from bench.row_loop import EntryPoint, address
@@ -32,7 +33,7 @@ class Tl2cgen(Peer):
 
         deadline = cpu_seconds() + workload.config.cap_seconds
         model = to_treelite(workload)
-        sample = tl2cgen.DMatrix(workload.rows().astype(_threshold_type(workload)))
+        sample = tl2cgen.DMatrix(workload.rows(4096).astype(_threshold_type(workload)))
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
             counts = folder / "branches.json"
@@ -53,11 +54,15 @@ class Tl2cgen(Peer):
     def load(self, workload: Workload, setting: str) -> Scorer:
         import tl2cgen
 
-        predictor = tl2cgen.Predictor(self.artifact(workload), nthread=1)
-        return Scorer(
-            lambda rows: predictor.predict(tl2cgen.DMatrix(rows)),
-            lambda rows: rows.astype(_threshold_type(workload)),
-        )
+        predictor = tl2cgen.Predictor(self.artifact(workload), nthread=workload.threads)
+
+        def adapt(rows: Matrix) -> Any:
+            held = workload.natural(rows.astype(_threshold_type(workload)))
+            if workload.recipe.sparse:
+                held.indices, held.indptr = held.indices.astype("u4"), held.indptr.astype("u8")
+            return held
+
+        return Scorer(lambda rows: predictor.predict(tl2cgen.DMatrix(rows)), adapt)
 
     def c_entry(self, workload: Workload) -> EntryPoint:
         library = ctypes.CDLL(str(self.artifact(workload)))
@@ -90,7 +95,8 @@ class Lleaves(Peer):
     def load(self, workload: Workload, setting: str) -> Scorer:
         model = self._compiled(workload)
         return Scorer(
-            lambda rows: model.predict(rows, n_jobs=1), lambda rows: rows.astype(np.float64)
+            lambda rows: model.predict(rows, n_jobs=workload.threads),
+            lambda rows: rows.astype(np.float64),
         )
 
     def c_entry(self, workload: Workload) -> EntryPoint:

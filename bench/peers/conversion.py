@@ -14,6 +14,7 @@ from bench.timing import best_seconds, cpu_seconds, progress
 from bench.workers import in_child
 from bench.workloads import Workload
 
+TRIAL_ROWS = 4096
 _MEMORY_CAP = 14 << 30
 
 
@@ -32,13 +33,15 @@ def _convert(peer: Peer, workload: Workload) -> Record:
     row: dict[str, float] = {}
     for setting in peer.settings:
         scorer = peer.load(workload, setting)
-        for times, count in ((batch, 4096), (row, 1)):
+        for times, count in ((batch, TRIAL_ROWS), (row, 1)):
             call = partial(scorer.predict, scorer.adapt(workload.rows(count)))
             times[setting] = best_seconds(call, seconds=0.01, clock=time.process_time)
     return {
         "cpu_seconds": spent,
         "batch": min(batch, key=batch.__getitem__),
         "row": min(row, key=row.__getitem__),
+        "batch_seconds": min(batch.values()),
+        "row_seconds": min(row.values()),
     }
 
 

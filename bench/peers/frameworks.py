@@ -11,8 +11,10 @@ from bench.workloads import Workload
 
 
 class Framework(Peer):
+    outputs = ("score", "leaf", "shap")
+
     def load(self, workload: Workload, setting: str) -> Scorer:
-        return Scorer(workload.predictor(workload.load()))
+        return Scorer(workload.predictor(workload.load()), workload.natural)
 
 
 class XgBoost(Framework):
@@ -24,7 +26,7 @@ class XgBoost(Framework):
     def c_entry(self, workload: Workload) -> EntryPoint:
         from xgboost.core import _LIB, _ProxyDMatrix
 
-        booster, proxy, row = workload.load(), _ProxyDMatrix(), workload.rows(1)
+        booster, proxy, row = workload.load(), _ProxyDMatrix(), workload.rows(1).astype(np.float32)
         options = {
             "type": 0,
             "training": False,
@@ -79,6 +81,7 @@ class CatBoost(Peer):
     name = "CatBoost"
     package = "catboost"
     frameworks = ("catboost",)
+    outputs = ("score", "leaf")
     settings = ("row-major", "column-major", "pool")
 
     def load(self, workload: Workload, setting: str) -> Scorer:

@@ -33,4 +33,5 @@ class NvForest(Peer):
                 to_treelite(workload), device="cpu", layout=layout, precision=precision
             )
         model = self._latest[key]
-        return Scorer(lambda rows: model.predict(rows, chunk_size=min(int(chunk), len(rows))))
+        predict = getattr(model, "predict_proba", model.predict)
+        return Scorer(lambda rows: predict(rows, chunk_size=min(int(chunk), len(rows))))

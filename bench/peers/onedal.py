@@ -1,31 +1,42 @@
 """Intel's oneDAL, through scikit-learn-intelex."""
 
 import pickle
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from bench import datasets
-from bench.peers.peer import Peer, Scorer
+from bench.peers.peer import Peer, Scorer, as_float32
 from bench.workloads import Workload
 
 
-def _scorer(algorithm: Any, path: Path) -> Scorer:
+def _scorer(family: str, workload: Workload, path: Path) -> Scorer:
     import daal4py
 
-    daal4py.daalinit(1)
+    daal4py.daalinit(workload.threads)
     model = pickle.loads(path.read_bytes())
+    task, result = "regression", "prediction"
+    options: dict[str, object] = {"fptype": "float"}
+    if workload.output == "shap":
+        options["resultsToCompute"] = "shapContributions"
+    if "classification" in type(model).__name__:
+        task, options["nClasses"] = "classification", max(2, workload.width)
+        if workload.output != "shap":
+            result, options["resultsToEvaluate"] = "probabilities", "computeClassProbabilities"
+    algorithm = getattr(daal4py, f"{family}_{task}_prediction")
     # Reusing an algorithm object saves time, but it keeps one buffer for its answers.
-    for_rows = cache(lambda count: algorithm(fptype="float"))
-    return Scorer(lambda rows: for_rows(len(rows)).compute(rows, model).prediction.copy())
+    for_rows = cache(lambda count: algorithm(**options))
+    return Scorer(
+        lambda rows: getattr(for_rows(len(rows)).compute(rows, model), result).copy(), as_float32
+    )
 
 
 class OneDal(Peer):
     name = "oneDAL"
     package = "scikit-learn-intelex"
     frameworks = ("xgboost", "lightgbm")
+    outputs = ("score", "shap")
 
     def convert(self, workload: Workload) -> None:
         from daal4py.mb import convert_model
@@ -34,9 +45,7 @@ class OneDal(Peer):
         self.artifact(workload).write_bytes(pickle.dumps(model.daal_model_))
 
     def load(self, workload: Workload, setting: str) -> Scorer:
-        import daal4py
-
-        return _scorer(daal4py.gbt_regression_prediction, self.artifact(workload))
+        return _scorer("gbt", workload, self.artifact(workload))
 
 
 class OneDalForest(Peer):
@@ -50,11 +59,18 @@ class OneDalForest(Peer):
     def convert(self, workload: Workload) -> None:
         import daal4py
 
+        if workload.recipe.estimator == "IsolationForest":
+            raise NotImplementedError("it has no isolation forest")
         daal4py.daalinit(1)
         data = datasets.load(workload.dataset, workload.config.data)
-        rows = np.nan_to_num(data.rows[data.held_out :])
+        rows = as_float32(np.nan_to_num(data.rows[data.held_out :]))
         target = data.target[data.held_out :, None].astype(np.float32)
-        training = daal4py.decision_forest_regression_training(
+        kind = daal4py.decision_forest_regression_training
+        if workload.recipe.classifies:
+            labels, codes = np.unique(target, return_inverse=True)
+            target = codes.reshape(-1, 1).astype(np.float32)
+            kind = partial(daal4py.decision_forest_classification_training, len(labels))
+        training = kind(
             fptype="float",
             method="hist",
             nTrees=workload.recipe.trees,
@@ -66,6 +82,4 @@ class OneDalForest(Peer):
         self.artifact(workload).write_bytes(pickle.dumps(training.compute(rows, target).model))
 
     def load(self, workload: Workload, setting: str) -> Scorer:
-        import daal4py
-
-        return _scorer(daal4py.decision_forest_regression_prediction, self.artifact(workload))
+        return _scorer("decision_forest", workload, self.artifact(workload))

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bench.peers.peer import Peer, Scorer
+from bench.peers.peer import Peer, Scorer, as_float32
 from bench.peers.trees import plain_trees
 from bench.row_loop import EntryPoint, address
 from bench.workloads import Workload
@@ -43,14 +43,28 @@ def _attributes(workload: Workload) -> dict[str, Any]:
         parts["nodes_missing_value_tracks_true"].append(tree.missing_left[split].astype(np.int64))
         parts["nodes_splits"].append(tree.threshold[split])
         parts["leaf_weights"].append(tree.value[leaf].astype(np.float32))
+        parts["leaf_targetids"].append(np.full(leaf.sum(), tree.output, np.int64))
         splits, leaves = splits + int(split.sum()), leaves + int(leaf.sum())
     attributes = {name: np.concatenate(arrays) for name, arrays in parts.items()}
     attributes["nodes_modes"] = np.full(splits, _BRANCH_LT, np.uint8)
-    attributes["leaf_targetids"] = np.zeros(leaves, np.int64)
-    if not np.isnan(workload.rows()).any():
+    if not np.isnan(workload.rows(4096)).any():
         # It has a faster loop for models without rules for missing values.
         attributes["nodes_missing_value_tracks_true"][:] = 0
     return attributes
+
+
+def _from_classifier(workload: Workload) -> bytes:
+    """TreeEnsemble has no vector leaves, and the operator that skl2onnx writes does."""
+    from skl2onnx import convert_sklearn
+    from skl2onnx.common.data_types import FloatTensorType, Int64TensorType
+
+    model = convert_sklearn(
+        workload.load(),
+        initial_types=[("x", FloatTensorType([None, workload.rows(1).shape[1]]))],
+        final_types=[("label", Int64TensorType([None])), ("y", FloatTensorType([None, None]))],
+        options={"zipmap": False},
+    )
+    return bytes(model.SerializeToString())
 
 
 class OnnxRuntime(Peer):
@@ -61,7 +75,11 @@ class OnnxRuntime(Peer):
     def convert(self, workload: Workload) -> None:
         from onnx import AttributeProto, TensorProto, helper, numpy_helper
 
-        node = helper.make_node("TreeEnsemble", ["x"], ["y"], domain="ai.onnx.ml", n_targets=1)
+        if workload.recipe.estimator.endswith("Classifier"):
+            self.artifact(workload).write_bytes(_from_classifier(workload))
+            return
+        width = workload.width
+        node = helper.make_node("TreeEnsemble", ["x"], ["y"], domain="ai.onnx.ml", n_targets=width)
         for name, array in _attributes(workload).items():
             if name in ("nodes_splits", "nodes_modes", "leaf_weights"):
                 node.attribute.append(helper.make_attribute(name, numpy_helper.from_array(array)))
@@ -72,7 +90,7 @@ class OnnxRuntime(Peer):
             [node],
             workload.name,
             [helper.make_tensor_value_info("x", TensorProto.FLOAT, [None, columns])],
-            [helper.make_tensor_value_info("y", TensorProto.FLOAT, [None, 1])],
+            [helper.make_tensor_value_info("y", TensorProto.FLOAT, [None, width])],
         )
         opsets = [helper.make_opsetid("", 21), helper.make_opsetid("ai.onnx.ml", 5)]
         model = helper.make_model(graph, opset_imports=opsets, ir_version=10)
@@ -82,9 +100,9 @@ class OnnxRuntime(Peer):
         import onnxruntime
 
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
+        options.intra_op_num_threads = workload.threads
         session = onnxruntime.InferenceSession(self.artifact(workload).read_bytes(), options)
-        return Scorer(lambda rows: session.run(["y"], {"x": rows})[0])
+        return Scorer(lambda rows: session.run(["y"], {"x": rows})[0], as_float32)
 
     def c_entry(self, workload: Workload) -> EntryPoint:
         pointer, table = ctypes.c_void_p, ctypes.POINTER(ctypes.c_void_p)
@@ -108,7 +126,7 @@ class OnnxRuntime(Peer):
         call("SetIntraOpNumThreads", options, 1)
         session = create("Session", environment, bytes(self.artifact(workload)), options)
         memory = create("CpuMemoryInfo", 0, 0)
-        buffers = workload.rows(1), np.zeros((1, 1), np.float32)
+        buffers = as_float32(workload.rows(1)), np.zeros((1, workload.width), np.float32)
         arguments = [session]
         for array in buffers:
             data, shape = array.ctypes.data, (ctypes.c_int64 * 2)(*array.shape)

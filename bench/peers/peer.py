@@ -6,9 +6,15 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from bench.datasets import Matrix
 from bench.row_loop import EntryPoint
 from bench.workloads import Workload
+
+
+def as_float32(rows: Matrix) -> Matrix:
+    return rows.astype(np.float32, copy=False)
 
 
 @dataclass(frozen=True)
@@ -26,6 +32,7 @@ class Peer:
     package: str
     frameworks: tuple[str, ...] = ("xgboost", "lightgbm", "sklearn")
     settings: tuple[str, ...] = ("default",)  # each is tried, and the fastest is timed
+    outputs: tuple[str, ...] = ("score",)
     same_model = True  # otherwise it trains a like one, and its answers cannot be compared
     has_c_entry = False
 

@@ -22,6 +22,7 @@ class Tree:
     threshold: NDArray[np.float32]
     missing_left: NDArray[np.bool_]
     value: NDArray[np.float64]  # the model's answer is the sum of these
+    output: int  # the margin that it feeds
 
 
 def to_treelite(workload: Workload) -> Any:
@@ -47,12 +48,17 @@ def plain_trees(workload: Workload) -> Iterator[Tree]:
     model = to_treelite(workload)
     header = model.get_header_accessor()
     weight = 1 / model.num_tree if header.get_field("average_tree_output")[0] else 1.0
+    started = set()
     for number in range(model.num_tree):
         field = model.get_tree_accessor(number).get_field
+        if len(field("category_list")) or len(field("leaf_vector")):
+            raise NotImplementedError("the benchmark's converter has no sets or vector leaves")
+        output = max(0, header.get_field("class_id")[number])
         threshold = field("threshold")
         if field("cmp")[0] == _TREELITE_LESS_OR_EQUAL:
             threshold = least_float32_above(threshold)
-        base = header.get_field("base_scores")[0] if number == 0 else 0.0
+        base = 0.0 if output in started else header.get_field("base_scores")[output]
+        started.add(output)
         yield Tree(
             field("cleft"),
             field("cright"),
@@ -60,4 +66,5 @@ def plain_trees(workload: Workload) -> Iterator[Tree]:
             threshold,
             field("default_left").astype(bool),
             field("leaf_value").astype(np.float64) * weight + base,
+            output,
         )

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from bench.peers.peer import Peer, Scorer
+from bench.peers.peer import Peer, Scorer, as_float32
 from bench.peers.trees import Tree, plain_trees
 from bench.workloads import Workload
 
@@ -40,7 +40,9 @@ class Ydf(Peer):
     def convert(self, workload: Workload) -> None:
         import ydf
 
-        rows = workload.rows()
+        if workload.width > 1:
+            raise NotImplementedError("the benchmark's converter has one output")
+        rows = as_float32(workload.rows(1000))
         learner = ydf.GradientBoostedTreesLearner(label="y", task=ydf.Task.REGRESSION, num_trees=0)
         model = learner.train({"y": np.arange(len(rows), dtype=float), "x": rows}, verbose=0)
         model.set_initial_predictions([0.0])
@@ -55,6 +57,6 @@ class Ydf(Peer):
         ydf.verbose(0)
         model = ydf.deserialize_model(self.artifact(workload).read_bytes())
         return Scorer(
-            lambda rows: model.predict({"x": rows}, num_threads=1),
-            np.asfortranarray if setting == "column-major" else np.ascontiguousarray,
+            lambda rows: model.predict({"x": rows}, num_threads=workload.threads),
+            lambda rows: np.asarray(rows, np.float32, "F" if setting == "column-major" else "C"),
         )

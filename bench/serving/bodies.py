@@ -33,12 +33,14 @@ class Request:
 
 
 def _tensor(rows: Matrix) -> dict[str, Any]:
-    return {"name": "input__0", "datatype": "FP32", "shape": rows.shape}
+    return {"name": "input__0", "datatype": f"FP{8 * rows.itemsize}", "shape": rows.shape}
 
 
-def binary_tensor(rows: Matrix) -> Request:
+def binary_tensor(rows: Matrix, output: str = "score") -> Request:
     tensor = _tensor(rows) | {"parameters": {"binary_data_size": rows.nbytes}}
-    head = json.dumps({"inputs": [tensor], "parameters": {"binary_data_output": True}}).encode()
+    request = {"inputs": [tensor], "parameters": {"binary_data_output": True}}
+    wanted = {} if output == "score" else {"outputs": [{"name": output}]}
+    head = json.dumps(request | wanted).encode()
     return Request(head + rows.tobytes(), {_JSON_LENGTH: str(len(head))})
 
 

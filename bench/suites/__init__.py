@@ -10,6 +10,7 @@ from bench.suites import (
     lambda_function,
     latency,
     layouts,
+    matrix,
     pipelines,
     queries,
     races,
@@ -23,6 +24,7 @@ from bench.suites import (
 SUITES = {
     suite.name: suite
     for suite in (
+        matrix.SUITE,
         races.BOOSTED,
         races.C_ROW,
         races.FORESTS,
