@@ -66,7 +66,7 @@ void add_serve(Arguments& program) {
   const auto command = std::make_shared<Command>();
   serve::ServerOptions& options = command->options;
   Arguments& app = program.command("serve", "Answer requests over HTTP");
-  app.texts("MODEL", "PATH", "A .wood file, a URL of one, or a folder of them",
+  app.texts("MODEL", "PATH", "A .wood file, a URL, a folder, a repository or REPO::name@tag",
             options.service.locations);
   app.text("--host", "ADDRESS", "Where to listen; 0.0.0.0 is everywhere (default: 127.0.0.1)",
            options.host);
@@ -78,6 +78,8 @@ void add_serve(Arguments& program) {
            command->token_file);
   add_seconds(app, "--poll", "Between looks for changed models; 0: only on SIGHUP",
               options.poll_interval, true);
+  app.flag("--publish", "Let other hosts open those repositories' models, under /repository",
+           options.service.publishes);
   app.flag("--log-requests", "Log a line for each request", options.logs_requests);
   add_unknown(app, options.service.unknown);
   add_context(app, options.service.context);

@@ -8,7 +8,7 @@ if(NOT Boost_FOUND)
 endif()
 find_package(ZLIB REQUIRED)
 
-deepwood_layer(service BELOW deepwood_api USES ZLIB::ZLIB)
+deepwood_layer(service BELOW deepwood_repository USES Boost::headers ZLIB::ZLIB)
 target_include_directories(deepwood_service SYSTEM PRIVATE ${RAPIDJSON_HEADERS})
 
 file(GLOB sources CONFIGURE_DEPENDS server/*.cpp)

@@ -13,6 +13,8 @@
 #include <utility>
 #include <vector>
 
+#include "io/block_source.h"
+
 // A request and its response, whatever carries them.
 namespace deepwood::serve {
 
@@ -71,7 +73,13 @@ struct HttpResponse {
   std::string_view content_type = "application/json";
   std::vector<std::pair<std::string_view, std::string>> headers;  // with no control characters
   std::string body;
-  std::string error;  // the message in the body, unless the status is 200
+  std::string error;  // the message in the body, if the request was refused
+  // What follows the body, in a download.
+  struct Rest {
+    std::shared_ptr<BlockSource> source;
+    uint64_t offset = 0;
+    uint64_t size = 0;
+  } rest;
 };
 
 // Which kinds of body an endpoint for predictions takes.
@@ -96,6 +104,7 @@ struct Exchange {
   // Routing sets these.
   std::shared_ptr<const ServedModel> model;
   std::optional<Endpoint> endpoint;
+  std::optional<std::string> download;  // instead of those two: what it wants of the Publisher
 };
 
 // With each %XX replaced by its byte.

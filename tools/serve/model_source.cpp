@@ -6,6 +6,7 @@
 #include "io/base/descriptor.h"
 #include "io/base/error.h"
 #include "io/open_source.h"
+#include "io/published.h"
 #include "src/rows/text.h"
 
 namespace deepwood::serve {
@@ -16,19 +17,30 @@ namespace fs = std::filesystem;
 class Locations final : public ModelSource {
  public:
   explicit Locations(std::vector<std::string> locations) {
+    std::multimap<std::string, std::string> versions;
     for (std::string& location : locations) {
       std::error_code error;
       if (!is_remote(location) && fs::is_directory(location, error)) {
         folders_.push_back(std::move(location));
+      } else if (const auto in = in_repository(location)) {
+        versions.emplace(parse_selector(in->model).name, location);
       } else {
         add(named_, location);
       }
+    }
+    for (const auto& [name, location] : versions) {
+      const bool is_alone = versions.count(name) == 1;
+      add(named_, location, is_alone ? name : location.substr(location.rfind("::") + 2));
     }
   }
 
   std::vector<std::string> names() override {
     ByName found = named_;
     for (const std::string& folder : folders_) {
+      if (is_repository(folder)) {
+        add_newest(found, folder);
+        continue;
+      }
       std::error_code error;
       for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
            entry.increment(error)) {
@@ -58,7 +70,23 @@ class Locations final : public ModelSource {
   using ByName = std::map<std::string, std::string>;
 
   static void add(ByName& models, const std::string& location) {
-    const auto [other, added] = models.emplace(fs::path(location_name(location)).stem(), location);
+    add(models, location, fs::path(location_name(location)).stem());
+  }
+
+  // A model of that repository that is named as well is served as it is named.
+  void add_newest(ByName& models, const std::string& repository) const {
+    for (const Selector& selector : list_published(repository)) {
+      const auto named = named_.find(selector.name);
+      const auto in = named == named_.end() ? std::nullopt : in_repository(named->second);
+      std::error_code error;
+      if (selector.which != kLatest || (in && fs::equivalent(in->repository, repository, error)))
+        continue;
+      add(models, repository + "::" + selector.name, selector.name);
+    }
+  }
+
+  static void add(ByName& models, const std::string& location, const std::string& name) {
+    const auto [other, added] = models.emplace(name, location);
     if (added || other->second == location) return;
     fail(ErrorKind::kInvalidArgument, "{} and {} would both be served as {}; rename one",
          location_name(other->second), location_name(location), quoted_text(other->first));

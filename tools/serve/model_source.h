@@ -23,7 +23,9 @@ class ModelSource {
   virtual bool is_required(const std::string& name) const = 0;
 };
 
-// Files and URLs, and the .wood files of folders, each named by its stem.
+// Files and URLs, and the .wood files of folders, each named by its stem. A model in a repository
+// keeps its name, with its version or tag if several are given, and a repository stands for the
+// newest version of each model.
 std::unique_ptr<ModelSource> models_at(std::vector<std::string> locations);
 
 }  // namespace deepwood::serve

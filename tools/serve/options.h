@@ -15,10 +15,11 @@ namespace deepwood::serve {
 
 // What the server and the Lambda function have in common.
 struct ServiceOptions {
-  std::vector<std::string> locations;  // files, folders and URLs
+  std::vector<std::string> locations;  // files, folders, URLs, repositories and their models
   ContextOptions context;              // its memory covers requests as well as models
   std::optional<Unknown> unknown;
-  std::string token;  // if any, what requests must bear
+  std::string token;       // if any, what requests must bear
+  bool publishes = false;  // the versions in the repositories among the locations
   size_t max_body = size_t{16} << 20;
   size_t max_rows = 100'000;
   // Whether to spend time on opening a model, so that requests find it checked and at its fastest.

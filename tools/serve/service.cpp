@@ -1,6 +1,7 @@
 #include "tools/serve/service.h"
 
 #include <algorithm>
+#include <boost/beast/core/detail/base64.hpp>
 #include <utility>
 
 #include "io/base/error.h"
@@ -69,11 +70,23 @@ bool is_secret(std::string_view given, std::string_view secret) {
   return difference == 0;
 }
 
+constexpr std::string_view kDownloads = "/repository";
+
+// Of HTTP's Basic scheme, whose user is ignored.
+std::string basic_password(std::string_view credentials) {
+  namespace base64 = boost::beast::detail::base64;
+  std::string both(base64::decoded_size(credentials.size() + 3), '\0');
+  both.resize(base64::decode(both.data(), credentials.data(), credentials.size()).first);
+  const size_t colon = both.find(':');
+  return colon == both.npos ? "" : both.substr(colon + 1);
+}
+
 }  // namespace
 
 Service::Service(ServiceOptions options, std::unique_ptr<ModelSource> source) try
     : options_(with_budget(std::move(options))),
       request_memory_{.limit = options_.context.memory / 4},
+      publisher_(options_.publishes ? std::optional(Publisher(options_.locations)) : std::nullopt),
       registry_(std::move(source), without(options_.context, request_memory_.limit),
                 options_.long_lived) {
 } catch (const Error& error) {
@@ -88,6 +101,7 @@ void Service::route(Exchange& exchange) {
     std::string_view path = exchange.request.path();
     if (take_prefix(path, "/v2/models/")) return route_model(exchange, path);
     if (take_prefix(path, "/v1/models/")) return route_plain(exchange, path);
+    if (take_prefix(path, kDownloads)) return route_download(exchange, path);
     route_server(exchange);
   } catch (const std::exception& error) {
     exchange.refuse(error);
@@ -109,10 +123,22 @@ void Service::authorise(const HttpRequest& request) const {
   if (options_.token.empty()) return;
   const std::string_view header = request.header("authorization");
   const size_t space = std::min(header.find(' '), header.size());
-  if (folded(header.substr(0, space)) != "bearer" ||
-      !is_secret(trimmed(header.substr(space)), options_.token)) {
+  const std::string scheme = folded(header.substr(0, space));
+  const std::string_view credentials = trimmed(header.substr(space));
+  // A URL, which is all that a remote model is opened by, can hold a password but not a token.
+  if (scheme == "basic" && request.path().starts_with(kDownloads) &&
+      is_secret(basic_password(credentials), options_.token)) {
+    return;
+  }
+  if (scheme != "bearer" || !is_secret(credentials, options_.token)) {
     throw Refusal(401, "the request needs the header Authorization: Bearer, with the right token");
   }
+}
+
+void Service::route_download(Exchange& exchange, std::string_view path) const {
+  if (!path.empty() && !take_prefix(path, "/")) refuse_path();
+  if (!publisher_) throw Refusal(404, "nothing is published, since the server lacks --publish");
+  if (allows(exchange, "GET")) exchange.download = url_unescaped(path);
 }
 
 void Service::route_server(Exchange& exchange) {
@@ -182,7 +208,13 @@ Registry::Shared Service::choose_model(const HttpRequest& request) const {
 }
 
 void Service::answer(std::span<Exchange* const> exchanges, Effort effort) const {
-  answer_together(exchanges, options_, effort);
+  Exchange& first = *exchanges.front();
+  if (!first.download || !publisher_) return answer_together(exchanges, options_, effort);
+  try {
+    first.is_answered() ? Publisher::read_on(first) : publisher_->answer(first, *first.download);
+  } catch (const std::exception& error) {
+    first.refuse(error);
+  }
 }
 
 void Service::finish(Exchange& exchange) {

@@ -8,6 +8,7 @@
 #include "tools/serve/inference.h"
 #include "tools/serve/metrics.h"
 #include "tools/serve/options.h"
+#include "tools/serve/publisher.h"
 #include "tools/serve/registry.h"
 
 namespace deepwood::serve {
@@ -18,9 +19,10 @@ class Service {
  public:
   Service(ServiceOptions options, std::unique_ptr<ModelSource> source);
 
-  // Needs no body, and never blocks. It answers all but requests for predictions.
+  // Needs no body, and never blocks. It answers all but requests for predictions and downloads.
   void route(Exchange& exchange);
-  // Scores the requests in as few batches as it can.
+  // Scores the requests in as few batches as it can. A download comes alone, and comes again for
+  // each piece of its `rest`.
   void answer(std::span<Exchange* const> exchanges, Effort effort = Effort::kAny) const;
   // Names the model in the response, and counts it.
   void finish(Exchange& exchange);
@@ -36,6 +38,7 @@ class Service {
  private:
   bool route_health(Exchange& exchange) const;
   void authorise(const HttpRequest& request) const;
+  void route_download(Exchange& exchange, std::string_view path) const;
   void route_server(Exchange& exchange);
   void route_model(Exchange& exchange, std::string_view path) const;
   void route_plain(Exchange& exchange, std::string_view path) const;
@@ -44,6 +47,7 @@ class Service {
 
   ServiceOptions options_;
   RequestMemory request_memory_;
+  std::optional<Publisher> publisher_;
   Registry registry_;
   ServerCounters counters_;
   std::atomic<bool> draining_{false};

@@ -223,7 +223,11 @@ bool Connection::take_head() {
 }
 
 void Connection::done() {
-  asio::dispatch(loop_.io_, [self = shared_from_this()] { self->respond(); });
+  asio::dispatch(loop_.io_, [this, self = shared_from_this()] {
+    if (!std::exchange(is_streaming_, false)) return respond();
+    // It is too late for a status, so a short body tells the client of a failure.
+    exchange_->response.error.empty() ? write() : close();
+  });
 }
 
 void Connection::respond() {
@@ -241,37 +245,48 @@ void Connection::respond() {
   exchange.model.reset();
   std::string().swap(exchange.request.body);
   std::string().swap(parser_->get().body());
-  exchange.memory.keep_only(response.body.capacity());
+  if (response.rest.size == 0) exchange.memory.keep_only(response.body.capacity());
 
-  const bool read_all = parser_->is_done();
-  const bool keeps_alive = read_all && parser_->keep_alive() && !loop_.draining_since_;
+  keeps_alive_ = parser_->is_done() && parser_->keep_alive() && !loop_.draining_since_;
   head_.clear();
   fmt::format_to(std::back_inserter(head_),
                  "HTTP/1.1 {} {}\r\nDate: {}\r\nContent-Type: {}\r\nContent-Length: {}\r\n",
                  response.status,
                  standard_view(http::obsolete_reason(http::int_to_status(response.status))),
-                 loop_.date_, response.content_type, response.body.size());
+                 loop_.date_, response.content_type, response.body.size() + response.rest.size);
   for (const auto& [name, value] : response.headers) {
     head_.append(name).append(": ").append(value).append("\r\n");
   }
-  head_ += !keeps_alive                    ? "Connection: close\r\n\r\n"
+  head_ += !keeps_alive_                   ? "Connection: close\r\n\r\n"
            : parser_->get().version() < 11 ? "Connection: keep-alive\r\n\r\n"
                                            : "\r\n";
+  if (exchange.request.method == "HEAD") exchange.response = {};
+  write();
+}
+
+void Connection::write() {
   enter(State::kWriting);
-  const size_t body = exchange.request.method == "HEAD" ? 0 : response.body.size();
+  const std::string& body = exchange_->response.body;
   asio::async_write(socket_,
                     std::array{asio::const_buffer(head_.data(), head_.size()),
-                               asio::const_buffer(response.body.data(), body)},
-                    [self = shared_from_this(), keeps_alive, read_all](error_code error, size_t) {
-                      error ? self->close() : self->after_response(keeps_alive, read_all);
+                               asio::const_buffer(body.data(), body.size())},
+                    [self = shared_from_this()](error_code error, size_t) {
+                      error ? self->close() : self->after_write();
                     });
 }
 
-void Connection::after_response(bool keeps_alive, bool read_all) {
+void Connection::after_write() {
   if (state_ == State::kClosed) return;
+  if (exchange_->response.rest.size > 0) {
+    head_.clear();
+    is_streaming_ = true;
+    state_ = State::kScoring;
+    return loop_.submit_soon(shared_from_this());
+  }
+  const bool read_all = parser_->is_done();
   exchange_.reset();
   parser_.reset();
-  if (keeps_alive) {
+  if (keeps_alive_) {
     enter(State::kIdle);
     if (input_.capacity() > 2 * kShortRead) input_.shrink_to_fit();
     return input_.size() > 0 ? advance() : read();

@@ -87,7 +87,8 @@ class Connection final : public Task, public std::enable_shared_from_this<Connec
   bool take_head();
   void refuse_syntax(const boost::system::error_code& error) const;
   void respond();
-  void after_response(bool keeps_alive, bool read_all);
+  void write();
+  void after_write();
   void close();
 
   Loop& loop_;
@@ -102,7 +103,9 @@ class Connection final : public Task, public std::enable_shared_from_this<Connec
   std::optional<boost::beast::http::request_parser<boost::beast::http::string_body>> parser_;
   std::optional<Exchange> exchange_;
   size_t charged_body_ = 0;
-  std::string head_;  // of the response
+  std::string head_;  // of the response, until it is sent
+  bool keeps_alive_ = false;
+  bool is_streaming_ = false;  // the head is sent, and the dispatcher reads the next piece
 };
 
 }  // namespace deepwood::serve

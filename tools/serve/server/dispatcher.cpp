@@ -9,9 +9,11 @@ namespace {
 constexpr size_t kSmallBody = size_t{16} << 10;
 constexpr size_t kMostBatchBytes = size_t{256} << 10;
 
-// A compressed body may be far larger than it seems.
-bool is_small(const HttpRequest& request) {
-  return request.body.size() <= kSmallBody && request.header("content-encoding").empty();
+// Of requests for predictions. A compressed body may be far larger than it seems.
+bool is_small(const Exchange& exchange) {
+  const HttpRequest& request = exchange.request;
+  return !exchange.download && request.body.size() <= kSmallBody &&
+         request.header("content-encoding").empty();
 }
 
 }  // namespace
@@ -35,7 +37,7 @@ void Dispatcher::submit(Tasks tasks) {
   Tasks slow;
   std::erase_if(tasks, [&](const std::shared_ptr<Task>& task) {
     const Exchange& exchange = task->exchange();
-    if (exchange.model->is_quick() && is_small(exchange.request)) return false;
+    if (is_small(exchange) && exchange.model->is_quick()) return false;
     slow.push_back(task);
     return true;
   });
@@ -65,11 +67,11 @@ Dispatcher::Tasks Dispatcher::take_batch() {
   Tasks batch = {std::move(queue_.front())};
   queue_.pop_front();
   const Exchange& first = batch.front()->exchange();
-  if (is_small(first.request)) {
+  if (is_small(first)) {
     size_t bytes = 0;
     std::erase_if(queue_, [&](const std::shared_ptr<Task>& task) {
       const Exchange& other = task->exchange();
-      if (bytes > kMostBatchBytes || other.model != first.model || !is_small(other.request)) {
+      if (bytes > kMostBatchBytes || other.model != first.model || !is_small(other)) {
         return false;
       }
       bytes += other.request.body.size();
@@ -85,7 +87,7 @@ Dispatcher::Tasks Dispatcher::take_batch() {
 Dispatcher::Tasks Dispatcher::run(const Tasks& batch, Effort effort) const {
   std::vector<Exchange*> exchanges;
   for (const std::shared_ptr<Task>& task : batch) exchanges.push_back(&task->exchange());
-  const bool small = is_small(exchanges.front()->request);
+  const bool small = is_small(*exchanges.front());
   const auto start = std::chrono::steady_clock::now();
   service_.answer(exchanges, effort);
   const std::chrono::duration<double> spent = std::chrono::steady_clock::now() - start;
