@@ -34,7 +34,7 @@ else:
 
         if name == "__version__":
             return import_module("._native", __name__).version()
-        if name in ("duckdb", "spark", "sqlite"):
+        if name in ("duckdb", "repo", "spark", "sqlite"):
             return import_module(f".{name}", __name__)
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -63,10 +63,13 @@ class Model(Queries):
 
     def __init__(self, path: Path, context: Context) -> None:
         remote = _native.is_remote(encode_path(path))
+        # By its number, so that a pickle opens the same version after a tag has moved.
+        version = _native.pinned_version(encode_path(path))
+        path = version or path
         self.path = os.fsdecode(path) if remote else os.path.abspath(os.fsdecode(path))
         self.context = context
         self._native = _native.Model(
-            context._native, encode_path(path) if remote else existing_path(path)
+            context._native, encode_path(path) if remote or version else existing_path(path)
         )
         names = self._native.column_names()
         self.n_features_in_ = len(names)
@@ -208,7 +211,7 @@ def open(
     device_memory: Size | None = None,
     context: Context | None = None,
 ) -> Model:
-    """Opens a .wood file, by path or URL, which reads only its first blocks.
+    """Opens a .wood file, by path, URL or "REPO::name@version", and reads only its first blocks.
 
     The other options are those of a Context that the model gets to itself. To share one
     between models, pass it as `context` instead.

@@ -68,6 +68,7 @@ void bind_files(nb::module_& module);
 void bind_model(nb::module_& module);
 void bind_packer(nb::module_& module);
 void bind_predictor(nb::module_& module);
+void bind_repository(nb::module_& module);
 void bind_rows(nb::module_& module);
 
 }  // namespace deepwood::python

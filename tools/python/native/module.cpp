@@ -69,4 +69,5 @@ NB_MODULE(_native, module) {
   bind_model(module);
   bind_predictor(module);
   bind_packer(module);
+  bind_repository(module);
 }
