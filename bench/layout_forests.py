@@ -1,4 +1,4 @@
-"""The fully grown random forests on which the two layouts are compared."""
+"""Fully grown forests on small data sets, for the suites of layouts and of early exit."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,6 +28,9 @@ class Forest:
     file: str
     classifies: bool = False
     features: tuple[str, ...] = ()  # all, if empty
+    trees: int = TREES
+    held_out: int = HELD_OUT
+    extra_trees: bool = False
 
     def path(self, config: Config, suffix: str) -> Path:
         return config.cache / f"layouts-{self.name}.{suffix}"
@@ -53,25 +56,32 @@ class Forest:
             records.write(path, in_child(_pack, self, config, path, layout, sampled))
         return path
 
-    def prepare(self, config: Config) -> None:
-        import joblib
-        from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+    def train(self, config: Config) -> tuple[Any, Matrix, Matrix]:
+        """The fitted forest, its training rows, and those that were held out."""
+        from sklearn import ensemble
 
-        if records.read(self.path(config, "joblib")):
-            return
         if config.data is None:
             raise RuntimeError("this suite needs --data; docs/benchmarks.md lists the files")
         progress(f"training {self.name}")
         rows, target = self._read(config.data / self.file)
-        kind = RandomForestClassifier if self.classifies else RandomForestRegressor
-        model = kind(TREES, random_state=0).fit(rows[HELD_OUT:], target[HELD_OUT:])
-        held = rows[:HELD_OUT]
+        family = "ExtraTrees" if self.extra_trees else "RandomForest"
+        kind = getattr(ensemble, family + ("Classifier" if self.classifies else "Regressor"))
+        held, training = np.split(rows, [self.held_out])
+        model = kind(self.trees, random_state=0).fit(training, target[self.held_out :])
+        return model, training, held
+
+    def prepare(self, config: Config) -> None:
+        import joblib
+
+        if records.read(self.path(config, "joblib")):
+            return
+        model, training, held = self.train(config)
         answers = model.predict_proba(held)[:, 0] if self.classifies else model.predict(held)
         np.save(self.path(config, "rows.npy"), held)
         np.save(self.path(config, "answers.npy"), answers)
-        np.save(self.path(config, "sample.npy"), rows[HELD_OUT:][:_SAMPLE_ROWS])
+        np.save(self.path(config, "sample.npy"), training[:_SAMPLE_ROWS])
         joblib.dump(model, self.path(config, "joblib"))
-        records.write(self.path(config, "joblib"), {"features": rows.shape[1]})
+        records.write(self.path(config, "joblib"), {"features": held.shape[1]})
 
     def _read(self, path: Path) -> tuple[Matrix, Any]:
         import pandas as pd

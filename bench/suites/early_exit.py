@@ -1,6 +1,5 @@
 """Reads and time saved by stopping before the last tree, under a tenth of the file's size."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,62 +9,45 @@ from bench import product, records
 from bench.agreement import require_exact
 from bench.config import Config
 from bench.datasets import Matrix
+from bench.layout_forests import Forest
 from bench.report import VERDICT, Target, duration, figure, paragraphs, size, table
 from bench.suites.suite import Suite
-from bench.timing import progress
 from bench.workers import in_child
 
 _TOLERANCE, _CONFIDENCE = 0.05, 0.95
 _SINGLE_ROWS = 200
 
 
-@dataclass(frozen=True)
-class _Forest:
-    """A fully grown random forest. The data set has its labels in the first column."""
-
-    data: str
-    trees: int
-    held_out: int
-    extra_trees: bool = False
-
-    @property
-    def title(self) -> str:
-        return f"{self.data.split('_')[0]}, {self.trees:,} {'extra ' * self.extra_trees}trees"
+class _Forest(Forest):
+    """Only its packed form is kept, since a pickle of 2,000 trees takes gigabytes."""
 
     def path(self, config: Config, suffix: str) -> Path:
-        return config.cache / f"early-{self.data}-{self.trees}.{suffix}"
+        return config.cache / f"early-{self.name}-{self.trees}.{suffix}"
+
+    def prepare(self, config: Config) -> None:
+        model, _, held = self.train(config)
+        np.savez(self.path(config, "npz"), rows=held, scores=model.predict_proba(held))
+        product.package(config).pack(model, self.path(config, "wood"), layout="blockset")
+        records.write(self.path(config, "wood"), {"trees": self.trees})
 
     def open(self, config: Config) -> Any:
         path = self.path(config, "wood")
         return product.package(config).open(path, threads=1, memory=path.stat().st_size // 10)
 
 
-_EXACT = (_Forest("letter", 256, 2000), _Forest("covertype_kaggle", 256, 2000))
-_SAMPLED = (_Forest("letter", 2000, 10_000), _Forest("adult", 2000, 10_000, extra_trees=True))
+def _forest(data: str, trees: int, held_out: int, *, extra_trees: bool = False) -> _Forest:
+    title = f"{data.split('_')[0]}, {trees:,} {'extra ' * extra_trees}trees"
+    return _Forest(data, title, f"{data}.csv.gz", True, (), trees, held_out, extra_trees)
 
 
-def _train(config: Config, data: Path, forest: _Forest) -> None:
-    import pandas as pd
-    from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
-
-    frame = pd.read_csv(data / f"{forest.data}.csv.gz").sample(frac=1, random_state=0)
-    for column in frame.select_dtypes(exclude="number"):
-        frame[column] = frame[column].astype("category").cat.codes
-    rows, labels = frame.iloc[:, 1:].to_numpy(np.float32), pd.factorize(frame.iloc[:, 0])[0]
-    kind = ExtraTreesClassifier if forest.extra_trees else RandomForestClassifier
-    model = kind(forest.trees, random_state=0)
-    model.fit(rows[forest.held_out :], labels[forest.held_out :])
-    held = np.ascontiguousarray(rows[: forest.held_out])
-    np.savez(forest.path(config, "npz"), rows=held, scores=model.predict_proba(held))
-    product.package(config).pack(model, forest.path(config, "wood"), layout="blockset")
-    records.write(forest.path(config, "wood"), {"trees": forest.trees})
+_EXACT = (_forest("letter", 256, 2000), _forest("covertype_kaggle", 256, 2000))
+_SAMPLED = (_forest("letter", 2000, 10_000), _forest("adult", 2000, 10_000, extra_trees=True))
 
 
 def _prepare(config: Config) -> None:
     for forest in _EXACT + _SAMPLED:
         if config.data and not records.read(forest.path(config, "wood")):
-            progress(f"training {forest.title}")
-            in_child(_train, config, config.data, forest)
+            in_child(forest.prepare, config)
 
 
 def _row_by_row(model: Any, output: str, rows: Matrix) -> list[float]:
@@ -94,7 +76,8 @@ def _run(config: Config) -> str:
     exact, sampled = [], []
     for forest in _EXACT:
         known = np.load(forest.path(config, "npz"))
-        labels = forest.open(config).predict(known["rows"])
+        model = forest.open(config)
+        labels = np.searchsorted(model.classes_, model.predict(known["rows"]))
         require_exact(forest.title, labels, known["scores"].argmax(1))
         cells, share = _compare(config, forest, "label", known["rows"])
         exact.append([*cells, *Target(25, unit="%").judge(100 * (1 - share))])
