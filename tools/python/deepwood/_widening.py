@@ -35,6 +35,7 @@ _WIDENS: dict[str, dict[str, bool | None]] = {
     | {f"log {event}": None for event in _CONVERSIONS},
 }
 
+_NARROW_BYTES = {"b": 1, "i": 2, "u": 2, "f": 4}
 _NARROW_POLARS = {"Float32": "Float64"} | dict.fromkeys(
     ["Boolean", "Int8", "Int16", "UInt8", "UInt16"], "Int32"
 )
@@ -56,15 +57,10 @@ class Widening:
         if pandas and isinstance(rows, pandas.DataFrame):
             return self._widen_pandas(rows)
         if polars and isinstance(rows, polars.DataFrame):
-            wider = self._wider(rows.columns, [_NARROW_POLARS.get(str(t)) for t in rows.dtypes])
-            return (
-                rows.with_columns(
-                    rows.to_series(at).cast(getattr(polars, to)) for at, to in wider.items()
-                )
-                if wider
-                else rows
-            )
-        if arrow and isinstance(rows, arrow.Table):
+            wide = [_NARROW_POLARS.get(type(kind).__name__) for kind in rows.dtypes]
+            for at, to in self._wider(rows.columns, wide).items():
+                rows = rows.clone().replace_column(at, rows.to_series(at).cast(getattr(polars, to)))
+        elif arrow and isinstance(rows, arrow.Table):
             schema = rows.schema
             wider = self._wider(schema.names, [_NARROW_ARROW.get(str(t)) for t in schema.types])
             for at, to in wider.items():
@@ -101,18 +97,22 @@ class Widening:
         by_name = self._names and any(isinstance(label, str) for label in labels)
         order = [places.get(name) for name in self._names] if by_name else range(len(labels))
         wanted: dict[int, bool] = {}
+        chosen = {}
         for path, columns in self._routes:
             group = [at for c in columns if c < len(order) and (at := order[c]) is not None]
             has_wide = not all(wide[at] for at in group)
             if has_wide and path.endswith(_CONVERSIONS):
                 continue  # so the step is in float64 whatever the others are
+            # One wide column makes a conversion's whole result wide.
+            needed = 1 if path.endswith(_CONVERSIONS) else len(group)
+            # Only a nullable column stays what it was in a pandas frame that a step gives.
+            unframed = " ".join(event for event in path.split() if event != "frame")
             for at in group:
                 holder = "table" if holders is None else holders[at]
-                if holder is None or wide[at] is None:
+                if holder is None or (to := wide[at]) is None:
                     continue
                 rules = _WIDENS[holder]
-                # Only a nullable column stays what it was in a pandas frame that a step gives.
-                route = " ".join(e for e in path.split() if e != "frame" or holder != "nullable")
+                route = unframed if holder == "nullable" else path
                 if not route or rules.get(route, True) is None:
                     continue
                 # NumPy makes a whole table one array before it takes the logarithm.
@@ -123,10 +123,13 @@ class Widening:
                         "and float64, which is supported only for NumPy's own types; convert it to "
                         "float64, or to a plain float32 column of a pandas frame"
                     )
-        return {at: to for at, widens in wanted.items() if widens and (to := wide[at])}
+                if widens and needed:
+                    chosen[at] = to
+                    needed -= 1
+        return chosen
 
 
 def _is_narrow(dtype: Any) -> bool:
     """Whether a pandas column's values fit a float32."""
     plain = getattr(dtype, "numpy_dtype", getattr(dtype, "subtype", dtype))
-    return isinstance(plain, np.dtype) and plain.kind in "biuf" and np.can_cast(plain, np.float32)
+    return isinstance(plain, np.dtype) and plain.itemsize <= _NARROW_BYTES.get(plain.kind, 0)
