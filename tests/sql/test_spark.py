@@ -125,8 +125,8 @@ def test_column_types_names_vectors_and_bad_rows(table, cases):
 
 def test_the_way_that_older_versions_of_spark_take(table, cases, monkeypatch):
     monkeypatch.delattr(functions, "arrow_udf", raising=False)
-    scored = deepwood.spark.predict(table, cases["classes"].path)
-    assert scored.columns == [*TABLE, "prediction"]
+    scored = deepwood.spark.predict(table.selectExpr("*", "1 AS `a.b`"), cases["classes"].path)
+    assert scored.columns == [*TABLE, "a.b", "prediction"]
     expected = [TABLE["shop"].tolist(), cases["classes"].expected("score")]
     assert collect(scored, "shop", "prediction") == expected
 

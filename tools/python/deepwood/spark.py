@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 from pyspark.sql import Column, functions
 from pyspark.sql.pandas.types import from_arrow_type, to_arrow_type
-from pyspark.sql.types import StructField, StructType
+from pyspark.sql.types import ArrayType, DoubleType, StructField, StructType
 
 from . import _pickles
 from ._column_scorer import Answer, BadRowRule, ColumnScorer
@@ -48,24 +48,9 @@ def predict(
     model = _for_workers(model, memory)
     options = (output, label, unknown, on_bad_row)
     scorer = ColumnScorer(model, *options)
-    names = _candidates(dataframe.columns, model) if columns is None else None
-    given = columns if names is None else ["`" + each.replace("`", "``") + "`" for each in names]
-    chosen = [
-        functions.col(each) if isinstance(each, str) else each
-        for each in ([given] if isinstance(given, str | Column) else given or [])
-    ]
-    if not chosen:
-        raise ArgumentError("there are no columns to score")
-    fields = dataframe.select(chosen).schema.fields
-    if len(fields) == 1 and fields[0].dataType.simpleString() == "vector":
-        from pyspark.ml.functions import vector_to_array
-
-        chosen, names = [vector_to_array(chosen[0])], None
-        fields = dataframe.select(chosen).schema.fields
-    if len(fields) == 1 and fields[0].dataType.typeName() == "array":
-        names = None
+    chosen, kinds, names = _inputs(dataframe, model, columns)
     # Scoring no rows finds an absent column, or one of a wrong type, before any job starts.
-    scorer([pa.array([], to_arrow_type(field.dataType)) for field in fields], names)
+    scorer([pa.array([], to_arrow_type(kind)) for kind in kinds], names)
 
     def score(*arrays):  # type: ignore[no-untyped-def]  # Spark would infer a kind from annotations
         return ColumnScorer(model, *options)(arrays, names)
@@ -78,16 +63,16 @@ def predict(
 
 def _through_python(dataframe: Any, chosen: list[Any], score: Any, answer: StructField) -> Any:
     """Before Spark 4.1 only whole batches reach Python as Arrow, so every column goes along."""
-    kept = len(dataframe.columns)
+    schema = StructType([*dataframe.schema.fields, answer])
+    names, kept = schema.names, len(schema) - 1
 
     def extend(batches: Iterable[Any]) -> Iterator[Any]:
         for batch in batches:
-            columns = [*batch.columns[:kept], score(*batch.columns[kept:])]
-            yield pa.record_batch(columns, [*batch.schema.names[:kept], answer.name])
+            yield pa.record_batch([*batch.columns[:kept], score(*batch.columns[kept:])], names)
 
-    inputs = [each.alias(f"deepwood_input_{number}") for number, each in enumerate(chosen)]
-    schema = StructType([*dataframe.schema.fields, answer])
-    return dataframe.select("*", *inputs).mapInArrow(extend, schema)
+    # Its mapInArrow cannot take a name with a dot, or one that occurs twice.
+    plain = [f"c{number}" for number in range(kept + len(chosen))]
+    return dataframe.select("*", *chosen).toDF(*plain).mapInArrow(extend, schema)
 
 
 def _for_workers(model: Model | Path, memory: Size | None) -> Model:
@@ -102,14 +87,34 @@ def _for_workers(model: Model | Path, memory: Size | None) -> Model:
     return Model(model, context)
 
 
-def _candidates(offered: list[str], model: Model) -> list[str]:
-    """The columns that could be the model's, so that no other leaves the JVM.
+def _inputs(
+    dataframe: Any, model: Model, columns: Any
+) -> tuple[list[Any], list[Any], list[str] | None]:
+    """What to send to Python, its types, and its names unless it matches by position."""
+    names = None
+    if columns is None:
+        fields = _candidates(dataframe.schema.fields, model)
+        names = [field.name for field in fields]
+        chosen: list[Any] = ["`" + name.replace("`", "``") + "`" for name in names]
+    else:
+        chosen = [columns] if isinstance(columns, str | Column) else list(columns)
+        fields = dataframe.select(chosen).schema.fields
+    if not chosen:
+        raise ArgumentError("there are no columns to score")
+    kinds = [field.dataType for field in fields]
+    if len(kinds) == 1 and kinds[0].simpleString() == "vector":
+        from pyspark.ml.functions import vector_to_array
 
-    The library does the matching.
-    """
+        vector = functions.col(chosen[0]) if isinstance(chosen[0], str) else chosen[0]
+        chosen, kinds = [vector_to_array(vector)], [ArrayType(DoubleType())]
+    return chosen, kinds, None if len(kinds) == 1 and isinstance(kinds[0], ArrayType) else names
+
+
+def _candidates(fields: list[StructField], model: Model) -> list[StructField]:
+    """Those that could be the model's, so that no other leaves the JVM."""
 
     def loosely(name: str) -> str:
         return re.sub(r"\s", "_", name.strip().lower())
 
     wanted = set(map(loosely, model._names))
-    return [name for name in offered if loosely(name) in wanted] or offered
+    return [field for field in fields if loosely(field.name) in wanted] or fields
