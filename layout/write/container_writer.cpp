@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "io/base/error.h"
+#include "io/block_source.h"
 
 namespace deepwood {
 
@@ -78,6 +79,9 @@ std::vector<Ref> ContainerWriter::add_in_blocks(std::span<const Buffer> units) {
 void ContainerWriter::add_section(SectionType type, bool required, Bytes bytes) {
   if (bytes.size() > UINT32_MAX) {
     fail(ErrorKind::kUnsupported, "the model's names and tables take more than 4 GiB");
+  }
+  for (const Section& model : models_) {
+    if (model.type == type) pad_to(size() + (model.offset - size()) % kReadAlignment);
   }
   header_.sections.at(sections_++) = {type, required, static_cast<uint32_t>(bytes.size()), size(),
                                       checksum(bytes, size())};

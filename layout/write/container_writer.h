@@ -27,6 +27,8 @@ class ContainerWriter {
   // earlier blocks.
   std::vector<Ref> add_in_blocks(std::span<const Buffer> units);
   void add_section(SectionType type, bool required, Bytes bytes);
+  // Makes the section of that type start at the same place in a page as `other` does in its file.
+  void align_like(const Section& other) { models_.push_back(other); }
   // What is written from now on is needed for any first prediction.
   void start_tail() { tail_ = size(); }
   // Writes the header.
@@ -39,6 +41,7 @@ class ContainerWriter {
   AtomicFile& file_;
   uint64_t block_size_;
   Header header_;
+  std::vector<Section> models_;
   size_t sections_ = 0;
   uint64_t borrowed_ = 0;
   uint64_t tail_ = 0;

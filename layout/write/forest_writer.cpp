@@ -100,12 +100,14 @@ void ForestWriter::add_page(std::span<const TreeEntry> trees) {
   pages_.push_back(container_.add_unit(std::as_bytes(trees)));
 }
 
-void ForestWriter::finish(const Schema& schema) {
+void ForestWriter::finish(const Schema& schema, size_t probe_room) {
+  std::vector<Probe> probes = prober_.finish(schema);
+  while (!probes.empty() && encoded(probes).size() > probe_room) probes.pop_back();
   totals_.dictionary_format = static_cast<uint8_t>(dictionary_.format());
   totals_.dictionary_leaves = dictionary_.size();
   // The last three are what opening reads, so they lie together.
   container_.add_section(SectionType::kDictionary, true, dictionary_.encode());
-  container_.add_section(SectionType::kProbes, false, encoded(prober_.finish(schema)));
+  container_.add_section(SectionType::kProbes, false, encoded(probes));
   container_.add_section(SectionType::kDirectory, true, std::as_bytes(std::span(pages_)));
   container_.add_section(SectionType::kTotals, true, bytes_of(totals_));
   container_.add_section(SectionType::kSchema, true, encoded(schema));

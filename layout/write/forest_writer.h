@@ -52,7 +52,8 @@ class ForestWriter {
   Buffer seal(Buffer cell);
   // At most kTreesPerPage.
   void add_page(std::span<const TreeEntry> trees);
-  void finish(const Schema& schema);
+  // It keeps as many probes as fit `probe_room` bytes.
+  void finish(const Schema& schema, size_t probe_room = SIZE_MAX);
 
  private:
   void estimate_visits(const Tree& tree);

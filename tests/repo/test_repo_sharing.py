@@ -159,3 +159,20 @@ def test_a_sliding_window_of_trees_stays_small(add, path):
         sizes.append(repo.gc(path).kept_bytes)
     assert max(sizes) < 1.5 * sizes[0]
     repo.verify(path)
+
+
+def test_versions_share_the_pages_of_a_large_schema_and_dictionary(add, path):
+    X, y = numbers(2500, 1000)
+    frame = pd.DataFrame(X).add_prefix("a_rather_long_name_")
+    forest = RandomForestRegressor(5, max_features=1, random_state=0).fit(frame, y)
+    versions = [add(with_trees(forest, forest.estimators_[:n]), frame[:9]) for n in (4, 5)]
+    tree_bytes = versions[0].bytes / 4
+    assert versions[1].added_bytes < tree_bytes
+    # Moving the volume keeps those pages shared, and they outlive the version that brought them.
+    repo.add(path, "other", RandomForestRegressor(1).fit(X[:9], y[:9]))
+    repo.remove(path, "other", all=True)
+    assert repo.gc(path).kept_bytes == sum(version.added_bytes for version in versions)
+    repo.remove(path, "m@1")
+    repo.gc(path)
+    assert add(with_trees(forest, forest.estimators_[4:]), frame[:9]).new_trees == 0
+    repo.verify(path)

@@ -39,6 +39,27 @@ std::optional<Staged> stage_again(const Store& store, const Inventory& model) {
   return Staged{std::move(*same), {}};
 }
 
+// `own` is a header, and then the bytes of a file from `own_offset`, or else the whole file.
+std::vector<Splice> store_pages(const Store& store, BlockSource& own, uint64_t own_offset,
+                                std::span<const Splice> repeats, VolumeWriter& volume) {
+  const Reservation staging = store.budget().reserve(kRangeStaging, "storing a model");
+  const uint64_t left_out = own_offset == 0 ? 0 : own_offset - sizeof(Header);
+  std::vector<Splice> splices;
+  uint64_t at = own_offset;
+  const auto append_to = [&](uint64_t end) {
+    if (end <= at) return;
+    splices.push_back(volume.append(own, at - left_out, end - at, store.access().poll));
+    splices.back().offset = at;
+  };
+  for (const Splice& repeat : repeats) {
+    append_to(repeat.offset);
+    splices.push_back(repeat);
+    at = repeat.offset + repeat.size;
+  }
+  append_to(own.size() + left_out);
+  return splices;
+}
+
 Staged stage_pack(const Store& store, const Inventory& model, bool borrows) {
   const auto& poll = store.access().poll;
   AtomicFile scratch(store.path() + "/assembly");  // never committed
@@ -46,30 +67,27 @@ Staged stage_pack(const Store& store, const Inventory& model, bool borrows) {
   const auto assembled = assembly ? store.open_file(scratch.readable_path()) : nullptr;
   BlockSource& own = assembly ? *assembled : model.file().source();
   const uint64_t own_offset = assembly ? assembly->own_offset : 0;
-  const uint64_t skipped = own_offset == 0 ? 0 : sizeof(Header);
 
   Counters counters = store.counters();
   const uint64_t number = ++counters.packs;
-  VolumeWriter volume(store.path(), counters.volume, own.size() - skipped);
+  VolumeWriter volume(store.path(), counters.volume, own.size());
   counters.volume = volume.volume();
-  Reservation staging = store.budget().reserve(kRangeStaging, "storing a model");
-  Splice stored = volume.append(own, skipped, own.size() - skipped, poll);
-  stored.offset = own_offset;
+  const std::vector<Splice> stored = store_pages(
+      store, own, own_offset, assembly ? assembly->repeats : std::vector<Splice>(), volume);
 
   Staged staged;
   VersionFacts& facts = staged.version.head;
   std::ranges::copy(read_range(own, 0, sizeof(Header)), facts.header.begin());
-  staging = {};
   facts.hash = model.hash();
   facts.size = header_of(facts).file_size;
-  facts.added_bytes = stored.size;
+  facts.added_bytes = volume.appended();
   facts.trees = model.keys().size();
   facts.is_verbatim = assembly ? 0 : 1;
   std::vector<Loan>& loans = staged.version.items;
   if (assembly) loans = assembly->loans;
   std::vector<Splice> splices = store.locate(loans);
-  splices.push_back(stored);
-  loans.push_back({own_offset, number, Pages::holding(own_offset, stored.size)});
+  splices.insert(splices.end(), stored.begin(), stored.end());
+  loans.push_back({own_offset, number, Pages::holding(own_offset, facts.size - own_offset)});
 
   auto source = store.open(store.path(), facts.size, facts.header, std::move(splices));
   std::optional<Inventory> read_back;
@@ -91,7 +109,7 @@ Staged stage_pack(const Store& store, const Inventory& model, bool borrows) {
   const WoodFile& file = result.file();
   const PackFacts pack{assembly ? assembly->own_totals : file.totals(),
                        file.section(SectionType::kSchema), file.section(SectionType::kDictionary)};
-  staged.batch.emplace_back(pack_key(number), to_value(Pack{pack, {stored}}));
+  staged.batch.emplace_back(pack_key(number), to_value(Pack{pack, stored}));
   staged.batch.emplace_back(kCountersKey, to_value(counters));
   return staged;
 }

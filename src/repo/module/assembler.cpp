@@ -15,6 +15,9 @@ namespace {
 constexpr uint64_t kWidestHole = uint64_t{256} << 10;
 // New trees lose the T-REX layout, which is not worth it for a smaller share of the file.
 constexpr double kLeastShareOfTrex = 0.1;
+constexpr size_t kLargeSection = 3 * kReadAlignment;
+// A wide model's probes would outweigh a few new trees.
+constexpr uint64_t kLeastProbeRoom = kReadAlignment;
 
 uint64_t tree_bytes(const Totals& totals) {
   return totals.canopy_bytes + totals.cell_bytes + totals.note_bytes;
@@ -62,9 +65,7 @@ class Assembler {
     write_directory();
     if (!parts_.empty())
       writer_.container().add_section(SectionType::kParts, true, encoded(parts_));
-    writer_.finish(file_.schema());
-    assembly_.own_totals.dictionary_format = writer_.totals().dictionary_format;
-    assembly_.own_totals.dictionary_leaves = writer_.totals().dictionary_leaves;
+    finish();
     return std::move(assembly_);
   }
 
@@ -117,10 +118,9 @@ class Assembler {
 
     const std::vector<uint64_t> offsets = entry_offsets(writer_.pages());
     const auto own = store_.open_file(into_.readable_path());
-    const uint64_t missing = writer_.container().size() - into_.size();
     size_t next = 0;
     for (const Ref& page : writer_.pages()) {
-      const Buffer bytes = read_range(*own, page.offset() - missing, page.size());
+      const Buffer bytes = read_range(*own, page.offset() - left_out(), page.size());
       for (size_t i = 0; i < page.size() / sizeof(TreeEntry); ++i, ++next) {
         entries_[written[next]] = load<TreeEntry>(bytes.data(), i);
         entry_offsets_[written[next]] = offsets[next];
@@ -146,7 +146,7 @@ class Assembler {
   // But for the largest unit, they only guide the planner, so a share of the pack's will do.
   void add_totals(const Lender& lender) {
     Totals& totals = writer_.totals();
-    const Totals& pack = lender.totals;
+    const Totals& pack = lender.facts.totals;
     const double share = std::min(
         1.0, static_cast<double>(lender.footprint()) / static_cast<double>(tree_bytes(pack)));
     for (const auto amount : {&Totals::canopy_cells, &Totals::canopy_bytes, &Totals::cell_bytes,
@@ -178,6 +178,40 @@ class Assembler {
       writer_.pages().push_back(make_ref(std::as_bytes(page), entry_offsets_[first]));
     }
   }
+
+  // A large schema or dictionary mostly grows at its end, so it is laid out to have the same pages
+  // as the newest lender's.
+  void finish() {
+    std::vector<Section> earlier;
+    if (!lenders_.empty())
+      earlier = {lenders_.back().facts.dictionary, lenders_.back().facts.schema};
+    std::erase_if(earlier, [](const Section& section) { return section.size < kLargeSection; });
+    for (const Section& section : earlier) writer_.container().align_like(section);
+    writer_.finish(file_.schema(), std::max(kLeastProbeRoom, into_.size() / 16));
+    assembly_.own_totals.dictionary_format = writer_.totals().dictionary_format;
+    assembly_.own_totals.dictionary_leaves = writer_.totals().dictionary_leaves;
+    for (const Section& section : earlier) find_repeats(lenders_.back().number, section);
+    join(assembly_.repeats);
+  }
+
+  void find_repeats(uint64_t pack, const Section& old) {
+    const auto own = store_.open_file(into_.readable_path());
+    const auto header = load<Header>(read_range(*own, 0, sizeof(Header)).data());
+    const Section& now = *std::ranges::find(header.sections, old.type, &Section::type);
+    const std::vector<Splice> splices = store_.pack(pack).items;
+    const auto source = store_.open_pack(pack);
+    for (uint64_t at = -old.offset % kReadAlignment;
+         at + kReadAlignment <= std::min(old.size, now.size); at += kReadAlignment) {
+      if (read_range(*source, old.offset + at, kReadAlignment) ==
+              read_range(*own, now.offset + at - left_out(), kReadAlignment) &&
+          select(splices, Pages::holding(old.offset + at, kReadAlignment), assembly_.repeats)) {
+        assembly_.repeats.back().offset = now.offset + at;
+      }
+    }
+  }
+
+  // How much earlier the file's own bytes lie in `into_`.
+  uint64_t left_out() { return writer_.container().size() - into_.size(); }
 
   const Store& store_;
   const WoodFile& file_;

@@ -14,6 +14,8 @@ struct Assembly {
   std::vector<Loan> loans;
   uint64_t own_offset = 0;
   Totals own_totals;
+  // Pages of its own schema and dictionary that an earlier pack has already.
+  std::vector<Splice> repeats;
   std::vector<bool> is_borrowed;  // by tree
 };
 

@@ -5,6 +5,8 @@
 #include <rocksdb/table.h>
 #include <unistd.h>
 
+#include <filesystem>
+
 #include "io/base/error.h"
 
 namespace deepwood::repo {
@@ -28,6 +30,7 @@ rocksdb::Options catalogue_options() {
   options.wal_recovery_mode = rocksdb::WALRecoveryMode::kTolerateCorruptedTailRecords;
   options.compression = rocksdb::kZSTD;
   options.allow_fallocate = false;
+  options.db_host_id.clear();
   options.info_log = std::make_shared<NoLog>();
   options.arena_block_size = size_t{64} << 10;
   // Nothing is left to background threads: opening turns the log into a table.
@@ -62,6 +65,11 @@ struct Catalogue::State {
               : rocksdb::DB::OpenForReadOnly(catalogue_options(), folder, &opened));
     database.reset(opened);
     logged = 0;
+    if (mode == Mode::kRead) return;
+    // RocksDB keeps two copies of its options, for people to read, and each outweighs ten trees.
+    for (const auto& entry : std::filesystem::directory_iterator(folder)) {
+      if (entry.path().filename().string().starts_with("OPTIONS-")) unlink(entry.path().c_str());
+    }
   }
 
   void merge_tables_if_over(size_t most) const {

@@ -27,7 +27,7 @@ Packs drop_unused(Store& store, Collected& collected) {
     const Pack pack = store.pack(number);
     // A later version needs these two to borrow from the pack.
     for (const Section& section : {pack.head.schema, pack.head.dictionary}) {
-      pages.push_back(Pages::holding(section.offset, std::max(section.size, 1U)));
+      pages.push_back(Pages::holding(section.offset, section.size));
     }
     Pack& kept = packs[number] = {pack.head, {}};
     for (const Pages& run : merged(std::move(pages))) select(pack.items, run, kept.items);
@@ -67,25 +67,49 @@ void delete_file(const std::string& path) {
   if (unlink(path.c_str()) != 0) fail_system(path, "remove", errno);
 }
 
+// Packs may have pages in common.
+class Usage {
+ public:
+  explicit Usage(const Packs& packs) {
+    for (const auto& [number, pack] : packs) {
+      for (const Splice& splice : pack.items) {
+        runs_[splice.volume].push_back(Pages::holding(splice.position, splice.size));
+      }
+    }
+    for (auto& [volume, runs] : runs_) runs = merged(std::move(runs));
+  }
+
+  const std::vector<Pages>& runs(uint64_t volume) { return runs_[volume]; }
+  uint64_t bytes(uint64_t volume) { return total_size(runs_[volume]); }
+
+ private:
+  std::map<uint64_t, std::vector<Pages>> runs_;
+};
+
 // Moves what is used of a volume to the one being filled. No version's bytes change.
-void evacuate(Store& store, uint64_t from, uint64_t bytes, Packs& packs) {
+void evacuate(Store& store, uint64_t from, std::span<const Pages> used, Packs& packs) {
   const Reservation staging = store.budget().reserve(kRangeStaging, "copying a volume");
   const auto source = store.open_file(volume_path(store.path(), from));
   Counters counters = store.counters();
-  VolumeWriter volume(store.path(), counters.volume, bytes);
+  VolumeWriter volume(store.path(), counters.volume, total_size(used));
   counters.volume = volume.volume();
+  std::vector<Splice> moves;
+  for (const Pages& run : used) {
+    moves.push_back(volume.append(*source, run.offset(), run.size(), store.access().poll));
+  }
+  volume.keep();
+
   Batch batch = {{std::string(kCountersKey), to_value(counters)}};
   for (auto& [number, pack] : packs) {
     if (std::ranges::count(pack.items, from, &Splice::volume) == 0) continue;
     for (Splice& splice : pack.items) {
       if (splice.volume != from) continue;
-      splice.position =
-          volume.append(*source, splice.position, splice.size, store.access().poll).position;
-      splice.volume = volume.volume();
+      std::vector<Splice> moved;
+      select(moves, Pages::holding(splice.position, splice.size), moved);
+      splice = {splice.offset, splice.size, volume.volume(), moved.front().position};
     }
     batch.emplace_back(pack_key(number), to_value(pack));
   }
-  volume.keep();
   store.commit(std::move(batch), store.selectors());
 }
 
@@ -106,16 +130,13 @@ Collected collect_garbage(const Access& access) {
   for (const Selector& selector : list_published(store.path())) store.refuse_if_forgotten(selector);
   Collected collected;
   Packs packs = drop_unused(store, collected);
-  std::map<uint64_t, uint64_t> used;
-  for (const auto& [number, pack] : packs) {
-    for (const Splice& splice : pack.items) used[splice.volume] += splice.size;
-  }
+  Usage used(packs);
   const std::map<uint64_t, uint64_t> volumes = list_volumes(store);
   std::vector<uint64_t> doomed;
   for (const auto& [volume, size] : volumes) {
     collected.freed_bytes += size;
     const uint64_t slack = size > kFullVolume ? size / kLargeVolumeSlack : 0;
-    if (size == 0 || used[volume] + slack < size) doomed.push_back(volume);
+    if (size == 0 || used.bytes(volume) + slack < size) doomed.push_back(volume);
   }
 
   // No number is ever given to a second volume, since a reader may still ask for the first.
@@ -123,9 +144,9 @@ Collected collect_garbage(const Access& access) {
   if (!doomed.empty() && doomed.back() >= counters.volume) counters.volume = doomed.back() + 1;
   store.commit({{std::string(kCountersKey), to_value(counters)}}, store.selectors());
   // The emptiest first, which makes room on a full disk for copying the others.
-  std::ranges::stable_sort(doomed, {}, [&](uint64_t volume) { return used[volume]; });
+  std::ranges::stable_sort(doomed, {}, [&](uint64_t volume) { return used.bytes(volume); });
   for (const uint64_t volume : doomed) {
-    if (used[volume] > 0) evacuate(store, volume, used[volume], packs);
+    if (used.bytes(volume) > 0) evacuate(store, volume, used.runs(volume), packs);
     delete_file(volume_path(store.path(), volume));
   }
   delete_leftovers(store);

@@ -66,28 +66,24 @@ class Negotiator {
 
   // False if its trees are better stored again.
   bool settle(Lender& lender) {
-    const Pack pack = store_.pack(lender.number);
-    lender.totals = pack.head.totals;
-    const uint64_t size =
-        pack.items.empty() ? 0 : pack.items.back().offset + pack.items.back().size;
-    const auto source = store_.open(fmt::format("pack {}", lender.number), size, {}, pack.items);
+    lender.facts = store_.pack(lender.number).head;
+    const auto source = store_.open_pack(lender.number);
     std::vector<Pages> pages;
     for (Lender::Lent& lent : lender.trees) {
       lent.entry = load<TreeEntry>(read_range(*source, lent.place.entry, sizeof(TreeEntry)).data());
       std::ranges::copy(lent.place.pages(), std::back_inserter(pages));
     }
     lender.pages = merged(std::move(pages));
-    uint64_t pinned = 0;
-    for (const Pages& run : lender.pages) pinned += run.size();
-    if (pinned > kFreelyPinned + kMostPinnedPerByte * lender.footprint()) return false;
+    if (total_size(lender.pages) > kFreelyPinned + kMostPinnedPerByte * lender.footprint())
+      return false;
 
-    const Labels labels = read_labels(*source, pack.head.schema);
+    const Labels labels = read_labels(*source, lender.facts.schema);
     lender.part.slots = renumbering<uint32_t>(labels.slots, slots_);
     if (lends(lender, LeafKind::kLinear)) {
       lender.part.raw_columns = renumbering<uint16_t>(labels.raw_columns, raw_columns_);
       if (!lender.part.raw_columns.empty() && lends(lender, LeafKind::kVector)) return false;
     }
-    return adopt_dictionary(lender, read_checked(*source, pack.head.dictionary));
+    return adopt_dictionary(lender, read_checked(*source, lender.facts.dictionary));
   }
 
  private:
@@ -99,7 +95,8 @@ class Negotiator {
   Buffer read_checked(BlockSource& source, const Section& section) {
     store_.budget().grow(memory_, kRangeStaging + 4 * size_t{section.size},
                          "an earlier version's tables");
-    Buffer bytes = read_range(source, section.offset, section.size);
+    // An empty one may lie past what is left of the pack.
+    Buffer bytes = section.size == 0 ? Buffer() : read_range(source, section.offset, section.size);
     if (checksum(bytes, section.offset) != section.checksum) {
       fail(ErrorKind::kDamaged, "{} is damaged: a section fails its checksum", source.name());
     }
@@ -117,8 +114,8 @@ class Negotiator {
   }
 
   bool adopt_dictionary(Lender& lender, Bytes stored) {
-    const LeafTable table{static_cast<LeafFormat>(lender.totals.dictionary_format),
-                          lender.totals.dictionary_leaves, stored.data()};
+    const LeafTable table{static_cast<LeafFormat>(lender.facts.totals.dictionary_format),
+                          lender.facts.totals.dictionary_leaves, stored.data()};
     table.validate(stored.size());
     const LeafKind kind = table.format != LeafFormat::kTerms ? LeafKind::kScalar
                           : lends(lender, LeafKind::kLinear) ? LeafKind::kLinear

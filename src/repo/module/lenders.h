@@ -18,7 +18,7 @@ struct Lender {
   };
 
   uint64_t number = 0;
-  Totals totals;
+  PackFacts facts;
   std::vector<Lent> trees;
   std::vector<Pages> pages;  // all that they need
   Part part;                 // with the numbering, but no place as yet

@@ -15,6 +15,12 @@ void Pages::cover(Pages other) {
   *this = empty() ? other : Pages{std::min(first, other.first), std::max(end, other.end)};
 }
 
+uint64_t total_size(std::span<const Pages> runs) {
+  uint64_t size = 0;
+  for (const Pages& run : runs) size += run.size();
+  return size;
+}
+
 std::vector<Pages> merged(std::vector<Pages> runs) {
   std::ranges::sort(runs, {}, &Pages::first);
   std::vector<Pages> result;

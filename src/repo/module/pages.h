@@ -23,6 +23,8 @@ struct Pages {
   void cover(Pages other);
 };
 
+uint64_t total_size(std::span<const Pages> runs);
+
 // The same pages, as few runs as can be, in order.
 std::vector<Pages> merged(std::vector<Pages> runs);
 

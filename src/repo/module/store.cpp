@@ -181,6 +181,12 @@ std::unique_ptr<BlockSource> Store::open(const std::string& name, uint64_t size,
   });
 }
 
+std::unique_ptr<BlockSource> Store::open_pack(uint64_t number) const {
+  std::vector<Splice> splices = pack(number).items;
+  const uint64_t size = splices.empty() ? 0 : splices.back().offset + splices.back().size;
+  return open(fmt::format("pack {} of {}", number, path()), size, {}, std::move(splices));
+}
+
 void Store::commit(Batch batch, std::span<const Selector> affected) {
   for (const Selector& selector : affected) {
     batch.emplace_back(key_of(kPendingKeys, selector.text()), "");

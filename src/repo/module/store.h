@@ -58,6 +58,8 @@ class Store {
   std::unique_ptr<BlockSource> open(const std::string& name, uint64_t size,
                                     std::span<const std::byte> head,
                                     std::vector<Splice> splices) const;
+  // At its own offsets.
+  std::unique_ptr<BlockSource> open_pack(uint64_t number) const;
   std::unique_ptr<BlockSource> open_file(const std::string& path) const;
 
   // Makes the change, and then publishes the selectors that it affects.

@@ -22,6 +22,7 @@ class VolumeWriter {
   ~VolumeWriter();
 
   uint64_t volume() const { return volume_; }
+  uint64_t appended() const { return end_ - start_; }
   // Copies those bytes of `source`, pads them to a whole page, and says where they went. The
   // result has the offset of the source.
   Splice append(BlockSource& source, uint64_t offset, uint64_t size,
