@@ -1,9 +1,13 @@
 """Models of each framework, one table for all of them, and the command line's answers."""
 
+import contextlib
 import csv
 import functools
+import http.server
 import io
 import subprocess
+import threading
+import zlib
 
 import numpy as np
 import pandas as pd
@@ -97,6 +101,33 @@ def pack_linkless(path):
     X = np.arange(100)[:, None] % 2
     deepwood.pack(XGBClassifier(n_estimators=20, objective="binary:logitraw").fit(X, X[:, 0]), path)
     return str(path)
+
+
+@contextlib.contextmanager
+def published(path):
+    """A URL on loopback for whatever `path` holds, and a list of the requests so far."""
+    requests = []
+
+    class Ranges(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            requests.append(self.headers["Range"])
+            data = path.read_bytes()
+            first, last = self.headers["Range"].removeprefix("bytes=").split("-")
+            start = int(first) if first else max(len(data) - int(last), 0)
+            body = data[start : int(last) + 1 if first else None]
+            self.send_response(206)
+            self.send_header("ETag", f'"{zlib.crc32(data)}"')
+            self.send_header("Content-Range", f"bytes {start}-{start + len(body) - 1}/{len(data)}")
+            self.send_header("Content-Length", len(body))
+            self.end_headers()
+            self.wfile.write(body)
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Ranges) as server:
+        threading.Thread(target=server.serve_forever, args=[0.02]).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}/m.wood", requests
+        finally:
+            server.shutdown()
 
 
 class Case:

@@ -9,7 +9,7 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 import pytest
-from sql_cases import CASES, COLOURS, FEATURES, TABLE, pack_linkless
+from sql_cases import CASES, COLOURS, FEATURES, TABLE, pack_linkless, published
 
 import deepwood
 from deepwood._column_scorer import _readable
@@ -79,6 +79,16 @@ def test_lists_constants_and_no_rows(db, cases):
     kept = [None if row % 3 else score for row, score in enumerate(case.expected("score"))]
     assert column(db, f"SELECT g{ragged}") == kept
     assert column(db, "SELECT g([1])") == [None]
+
+
+def test_a_url_and_a_repository(db, cases, tmp_path):
+    case = cases["regression"]
+    deepwood.repo.add(tmp_path / "r", "m", case.path)
+    with published(case.path) as (url, _):
+        deepwood.duckdb.register(db, "f", url)
+        deepwood.duckdb.register(db, "g", f"{tmp_path}/r::m")
+        for name in "fg":
+            assert column(db, f"SELECT {name}(t) FROM t") == case.expected("score")
 
 
 def test_probabilities(db, cases, tmp_path):

@@ -1,15 +1,13 @@
 """deepwood.spark, on a real cluster with two executors. Jobs are slow, so there are few."""
 
-import http.server
 import os
 import shutil
-import threading
 from pathlib import Path
 
 import pyarrow as pa
 import pytest
 from pyspark.sql import functions
-from sql_cases import CASES, TABLE
+from sql_cases import CASES, TABLE, published
 
 import deepwood
 from bench.sql.spark_cluster import EXECUTORS, cluster
@@ -35,23 +33,7 @@ def collect(frame, *names):
 def test_each_worker_opens_a_url_once_within_its_budget(table, cases):
     """It comes first, while each executor has only one Python worker."""
     case = cases["regression"]
-    data = case.path.read_bytes()
-
-    class Ranges(http.server.BaseHTTPRequestHandler):
-        def do_GET(self):
-            first, last = self.headers["Range"].removeprefix("bytes=").split("-")
-            start = int(first) if first else max(len(data) - int(last), 0)
-            body = data[start : int(last) + 1 if first else None]
-            self.send_response(206)
-            self.send_header("ETag", '"1"')
-            self.send_header("Content-Range", f"bytes {start}-{start + len(body) - 1}/{len(data)}")
-            self.send_header("Content-Length", len(body))
-            self.end_headers()
-            self.wfile.write(body)
-
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Ranges) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        url = f"http://127.0.0.1:{server.server_port}/m.wood"
+    with published(case.path) as (url, _):
         for _ in range(2):
             scored = deepwood.spark.predict(table, url, memory="8M")
             assert collect(scored, "prediction") == [case.expected("score")]
@@ -65,7 +47,6 @@ def test_each_worker_opens_a_url_once_within_its_budget(table, cases):
         # A barrier puts a task on each executor.
         each = table.sparkSession.range(EXECUTORS, numPartitions=EXECUTORS)
         seen = each.mapInArrow(report, "seen string", barrier=True).collect()
-        server.shutdown()
     workers = [text.split(" ", 3) for text in {row[0] for row in seen}]
     assert len({daemon for daemon, *_ in workers}) == len(workers) == EXECUTORS
     assert sum(int(rows) for _, _, rows, _ in workers) == 2 * len(TABLE)
@@ -145,6 +126,13 @@ def test_mistakes_show_before_any_job(table, cases):
     ]:
         with pytest.raises(deepwood.Error, match=message):
             deepwood.spark.predict(frame, path, **options)
+
+
+def test_a_query_keeps_its_version_of_a_repositorys_model(table, cases, tmp_path):
+    deepwood.repo.add(tmp_path / "r", "m", cases["regression"].path)
+    scored = deepwood.spark.predict(table, f"{tmp_path}/r::m")
+    deepwood.repo.add(tmp_path / "r", "m", cases["binary"].path)
+    assert collect(scored, "prediction") == [cases["regression"].expected("score")]
 
 
 def test_a_replaced_file_fails_the_job(table, cases, tmp_path):

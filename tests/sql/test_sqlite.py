@@ -7,11 +7,12 @@ import sqlite3
 import subprocess
 import sys
 import threading
+import time
 
 import apsw
 import numpy as np
 import pytest
-from sql_cases import CASES, FEATURES, TABLE, pack_linkless, records
+from sql_cases import CASES, FEATURES, TABLE, pack_linkless, published, records
 
 import deepwood
 
@@ -196,6 +197,31 @@ def test_a_replaced_file_counts_from_the_next_statement(db, cases, tmp_path):
     path.unlink()
     with pytest.raises(apsw.SQLError, match=r"m\.wood.*No such file"):
         column(db, query, str(path))
+
+
+def test_a_url_is_asked_about_at_most_once_a_second(db, cases, tmp_path):
+    path, query = tmp_path / "m.wood", f"SELECT deepwood_predict(?, {ROW}) FROM t"
+    shutil.copy(cases["binary"].path, path)
+    with published(path) as (url, requests):
+        assert column(db, query, url) == cases["binary"].expected("score")
+        requests.clear()
+        start = time.monotonic()
+        for _ in range(20):
+            column(db, query, url)
+        assert len(requests) <= 1 + time.monotonic() - start
+        shutil.copy(cases["regression"].path, path)
+        time.sleep(1.05)
+        assert column(db, query, url) == cases["regression"].expected("score")
+
+
+def test_a_repositorys_tag_is_followed(db, cases, tmp_path):
+    batch = "SELECT score FROM deepwood_batch(?, 'SELECT * FROM t')"
+    for number, name in enumerate(["binary", "regression"], 1):
+        deepwood.repo.add(tmp_path / "r", "m", cases[name].path)
+        deepwood.repo.tag(tmp_path / "r", f"m@{number}", "live")
+        for query in f"SELECT deepwood_predict(?, {ROW}) FROM t", batch:
+            assert column(db, query, f"{tmp_path}/r::m@live") == cases[name].expected("score")
+    assert column(db, batch, f"{tmp_path}/r::m@1") == cases["binary"].expected("score")
 
 
 def test_a_replaced_blob_counts_even_with_the_same_header(db, cases):
