@@ -19,6 +19,9 @@ from bench.suites import (
     scale,
     serve,
     soak,
+    sql_duckdb,
+    sql_spark,
+    sql_sqlite,
     under_budget,
 )
 
@@ -49,6 +52,9 @@ SUITES = {
         remote.SUITE,
         repository.SUITE,
         repository.KILLS,
+        sql_sqlite.SUITE,
+        sql_duckdb.SUITE,
+        sql_spark.SUITE,
         embedded.SUITE,
         fpga.SUITE,
         gpu.SUITE,
