@@ -1,7 +1,9 @@
 #include "layout/format/part.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
+#include <utility>
 
 #include "io/base/error.h"
 #include "layout/format/cell.h"
@@ -18,38 +20,66 @@ Ref moved_by(Ref ref, uint64_t distance) {
 
 uint8_t bytes_to_hold(uint32_t value) { return (std::bit_width(value | 1) + 7) / 8; }
 
-uint32_t translated_test(const Part& part, const Cell& cell, uint32_t split) {
-  const uint32_t test = cell.test(split);
-  return part.slots[test >> kSlotShift] << kSlotShift | (test & (kMissingLeft | kSetTest));
+uint32_t translated_test(const uint32_t* slots, uint32_t test) {
+  return slots[test >> kSlotShift] << kSlotShift | (test & (kMissingLeft | kSetTest));
 }
 
-uint32_t translated_target(const Part& part, const Cell& cell, uint32_t terminal) {
-  const uint32_t own = cell.header().exits + cell.header().leaves;
-  const uint32_t target = cell.target(terminal);
-  return target < own ? target : own + part.leaves[target - own];
+// Targets from `own` on are the dictionary's. Which are is unpredictable, so there is no branch.
+uint32_t translated_target(const uint16_t* leaves, uint32_t own, uint32_t target) {
+  const uint32_t shared = target < own ? 0 : ~0U;
+  const uint32_t place = (target - own) & shared;
+  return target + ((leaves[place] - place) & shared);
 }
 
 // With fields wide enough for the new numbers.
-CellHeader translated_header(const Part& part, const Cell& cell) {
+CellHeader translated_header(const Part& part, const Cell& cell, size_t slot_count) {
   CellHeader header = cell.header();
   header.notes = part.from_origin(header.notes);
-  if (!part.slots.empty()) {
+  if (!part.slots.empty() && bytes_to_hold((slot_count - 1) << kSlotShift) > header.test_bytes) {
     uint32_t bits = 0;
-    for (uint32_t i = 0; i < header.splits; ++i) bits |= translated_test(part, cell, i);
+    for (uint32_t i = 0; i < header.splits; ++i) {
+      bits |= translated_test(part.slots.data(), cell.test(i));
+    }
     header.test_bytes = std::max(header.test_bytes, bytes_to_hold(bits));
   }
-  const bool owns_all = header.target_bytes == 0 && header.splits < header.exits + header.leaves;
+  const uint32_t own = header.exits + header.leaves;
+  const bool owns_all = header.target_bytes == 0 && header.splits < own;
   if (!part.leaves.empty() && !owns_all && header.target_bytes < 2) {
     uint32_t bits = 0;
-    for (uint32_t i = 0; i <= header.splits; ++i) bits |= translated_target(part, cell, i);
+    for (uint32_t i = 0; i <= header.splits; ++i) {
+      bits |= translated_target(part.leaves.data(), own, cell.target(i));
+    }
     header.target_bytes = std::min<uint8_t>(bytes_to_hold(bits), 2);
   }
   return header;
 }
 
-// A copy of a size that is not constant would be a call.
-void put_low_bytes(uint32_t value, size_t count, std::byte* out) {
-  for (size_t i = 0; i < 4 && i < count; ++i) out[i] = static_cast<std::byte>(value >> 8 * i);
+// These two take the cell by value, since any byte that they write could otherwise be part of it.
+template <size_t kWidth>
+void write_splits(const Cell cell, const uint32_t* slots, std::byte* out) {
+  const CellHeader header = cell.header();
+  const size_t stride = kWidth + header.key_bytes;
+  if (header.test_bytes == kWidth) {
+    std::memcpy(out, cell.split_bytes(0), header.splits * stride);
+  } else {
+    for (uint32_t i = 0; i < header.splits; ++i) {
+      std::memcpy(out + i * stride + kWidth, cell.split_bytes(i) + header.test_bytes,
+                  header.key_bytes);
+    }
+  }
+  for (uint32_t i = 0; i < header.splits; ++i, out += stride) {
+    const uint32_t test = translated_test(slots, cell.test(i));
+    std::memcpy(out, &test, kWidth);
+  }
+}
+
+template <size_t kWidth>
+void write_targets(const Cell cell, const uint16_t* leaves, std::byte* out) {
+  const CellHeader header = cell.header();
+  for (uint32_t i = 0; i <= header.splits; ++i, out += kWidth) {
+    const uint32_t target = translated_target(leaves, header.exits + header.leaves, cell.target(i));
+    std::memcpy(out, &target, kWidth);
+  }
 }
 
 void translate_terms(const Part& part, const LeafTable& leaves, std::byte* table) {
@@ -59,8 +89,8 @@ void translate_terms(const Part& part, const LeafTable& leaves, std::byte* table
       if (terms[i].index >= part.raw_columns.size()) {
         fail(ErrorKind::kDamaged, "a cell has a linear leaf that is out of range");
       }
-      put_low_bytes(part.raw_columns[terms[i].index], sizeof(uint16_t),
-                    table + (terms.data - leaves.data) + i * kStoredTermSize);
+      std::memcpy(table + (terms.data - leaves.data) + i * kStoredTermSize,
+                  &part.raw_columns[terms[i].index], sizeof(uint16_t));
     }
   }
 }
@@ -83,7 +113,7 @@ Bytes Part::translate(Bytes bytes, const Schema& schema, const LeafTable& dictio
                  {dictionary.format, known_leaves, nullptr});
   const Cell cell(bytes);
   const CellHeader& old = cell.header();
-  const CellHeader header = translated_header(*this, cell);
+  const CellHeader header = translated_header(*this, cell, schema.slots.size());
   const Bytes rest = bytes.subspan(old.exits_offset());
   if (header.exits_offset() + rest.size() > room.size()) {
     fail(ErrorKind::kDamaged, "a cell is larger than the totals allow");
@@ -96,23 +126,20 @@ Bytes Part::translate(Bytes bytes, const Schema& schema, const LeafTable& dictio
   };
   copy(&header, sizeof(header));
   copy(&bytes[sizeof(header)], header.shape_size());
-  const size_t stride = header.test_bytes + header.key_bytes;
-  if (header.test_bytes == old.test_bytes) {
-    std::memcpy(out, cell.split_bytes(0), header.splits * stride);
-  }
-  for (uint32_t i = 0; i < header.splits && !slots.empty(); ++i) {
-    put_low_bytes(translated_test(*this, cell, i), header.test_bytes, out + i * stride);
-    if (header.test_bytes == old.test_bytes) continue;
-    std::memcpy(out + i * stride + header.test_bytes, cell.split_bytes(i) + old.test_bytes,
-                header.key_bytes);
-  }
-  out += header.splits * stride;
-  if (leaves.empty() || header.target_bytes == 0) {
-    copy(cell.split_bytes(header.splits), (header.splits + size_t{1}) * header.target_bytes);
+  const size_t split_bytes = size_t{header.splits} * (header.test_bytes + header.key_bytes);
+  if (slots.empty()) {
+    copy(cell.split_bytes(0), split_bytes);
   } else {
-    for (uint32_t i = 0; i <= header.splits; ++i, out += header.target_bytes) {
-      put_low_bytes(translated_target(*this, cell, i), header.target_bytes, out);
-    }
+    constexpr std::array kWriters = {write_splits<1>, write_splits<2>, write_splits<3>,
+                                     write_splits<4>};
+    kWriters[header.test_bytes - 1](cell, slots.data(), std::exchange(out, out + split_bytes));
+  }
+  const size_t target_bytes = (header.splits + size_t{1}) * header.target_bytes;
+  if (leaves.empty() || target_bytes == 0) {
+    copy(cell.split_bytes(header.splits), target_bytes);
+  } else {
+    const auto write = header.target_bytes == 1 ? write_targets<1> : write_targets<2>;
+    write(cell, leaves.data(), std::exchange(out, out + target_bytes));
   }
   for (uint32_t i = 0; i < header.exits; ++i) {
     const Ref exit = from_origin(cell.exit(i));
