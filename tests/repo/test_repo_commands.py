@@ -2,12 +2,14 @@
 
 import fcntl
 import json
-import multiprocessing
+import os
 import pickle
 import resource
 import shutil
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -159,19 +161,26 @@ def test_writers_that_start_together_take_turns(cli, path, lineage):
     assert repo.verify(path) == (5, 100)
 
 
-def add_and_collect(path, files):
+FORKS = """
+import os, sys
+from deepwood import repo
+
+path, *files = sys.argv[1:]
+repo.add(path, "m", files[0])
+if os.fork() == 0:
     for file in files:
         repo.add(path, "m", file)
     repo.gc(path)
+else:
+    sys.exit(os.wait()[1] != 0)
+"""
 
 
-@pytest.mark.filterwarnings("ignore::DeprecationWarning")
-def test_a_forked_child_can_write(filled, lineage):
-    fork = multiprocessing.get_context("fork")
-    child = fork.Process(target=add_and_collect, args=(filled, lineage[0]), daemon=True)
-    child.start()
-    child.join(60)
-    assert (child.exitcode, repo.verify(filled).versions) == (0, 8)
+def test_a_forked_child_can_write_and_exit(filled, lineage):
+    package = {"PYTHONPATH": str(Path(deepwood.__file__).parents[1])}
+    command = [sys.executable, "-c", FORKS, filled, *lineage[0]]
+    subprocess.run(command, env=os.environ | package, check=True, timeout=120)
+    assert repo.verify(filled).versions == 9
 
 
 def test_a_full_disk_loses_nothing(cli, filled, lineage):
@@ -210,6 +219,14 @@ def test_a_damaged_tree_is_reported_and_never_lent(filled, lineage):
     assert_same_model(f"{filled}::m", files[4], X)
 
 
+def test_a_missing_volume_can_be_restored_after_more_is_added(filled, lineage, tmp_path):
+    shutil.move(filled / "volumes/1", tmp_path / "backup")
+    with pytest.warns(UserWarning, match="volumes/1 is missing"):
+        repo.add(filled, "m", lineage[0][3])
+    shutil.move(tmp_path / "backup", filled / "volumes/1")
+    assert repo.verify(filled).versions == 4
+
+
 def test_a_damaged_file_is_not_added(path, lineage, tmp_path):
     flip(damaged := shutil.copy(lineage[0][0], tmp_path / "damaged.wood"), 5000)
     with pytest.raises(deepwood.DamagedError, match=r"damaged\.wood is damaged"):
@@ -234,7 +251,7 @@ def test_a_lost_or_old_catalogue_frees_nothing(filled, lineage, tmp_path, restor
     shutil.rmtree(filled / "catalogue")
     if restored:
         shutil.copytree(tmp_path / "old", filled / "catalogue")
-    for change in (repo.gc, repo.verify, lambda path: repo.add(path, "m", lineage[0][0])):
+    for change in (repo.gc, repo.verify, lambda path: repo.add(path, "n", lineage[0][0])):
         with pytest.raises(deepwood.DamagedError, match="add them to a new repository"):
             change(filled)
     assert_same_model(f"{filled}::m@4", lineage[0][3], lineage[1])
@@ -245,3 +262,12 @@ def test_a_newer_format_is_refused(filled):
     for use in (repo.list, repo.gc, repo.verify):
         with pytest.raises(deepwood.UnsupportedError, match="upgrade"):
             use(filled)
+
+
+def test_many_changes_leave_few_tables(path):
+    X, y = numbers()
+    repo.add(path, "m", continued(X, y, [3000], max_depth=1)[0])
+    for number in range(14):
+        repo.tag(path, "m", f"t{number}")
+        assert len([*path.glob("catalogue/*.sst")]) <= 5
+    assert (len(repo.list(path)[0].tags), repo.verify(path)) == (14, (1, 3000))

@@ -144,7 +144,6 @@ VersionFacts add_version(const Access& access, const Addition& addition,
   Store store(access, RepositoryLock::Purpose::kCreate, budget);
   const uint64_t number = store.find<uint64_t>(key_of(kModelKeys, name)).value_or(0) + 1;
   const Selector selector{name, std::to_string(number)};
-  store.refuse_if_forgotten(selector);
 
   auto [version, batch] = stage(store, model, addition.shares);
   version.head.number = number;

@@ -5,7 +5,9 @@
 #include <rocksdb/table.h>
 #include <unistd.h>
 
+#include <array>
 #include <filesystem>
+#include <thread>
 
 #include "io/base/error.h"
 
@@ -17,14 +19,31 @@ constexpr size_t kCatalogueMemory = size_t{4} << 20;
 constexpr size_t kCatalogueCache = size_t{1} << 20;
 constexpr size_t kBytesPerKey = 48;  // of a memtable, beside the key and the value
 constexpr size_t kMostTables = 4;
+constexpr uint64_t kSettledShare = 16;
 
 class NoLog final : public rocksdb::Logger {
   using Logger::Logv;
   void Logv(const char* /*format*/, va_list /*arguments*/) override {}
 };
 
-rocksdb::Options catalogue_options() {
+// RocksDB's own pools keep their threads for good, and a forked child that exits aborts on
+// joining them.
+class NoPools final : public rocksdb::EnvWrapper {
+ public:
+  NoPools() : EnvWrapper(Env::Default()) {}
+
+  void IncBackgroundThreadsIfNeeded(int /*count*/, Priority /*priority*/) override {}
+  void SetBackgroundThreads(int /*count*/, Priority /*priority*/) override {}
+  // The database waits for all such work before it closes.
+  void Schedule(void (*work)(void*), void* argument, Priority /*priority*/, void* /*tag*/,
+                void (* /*cancel*/)(void*)) override {
+    std::thread(work, argument).detach();
+  }
+};
+
+rocksdb::Options catalogue_options(rocksdb::Env& environment) {
   rocksdb::Options options;
+  options.env = &environment;
   options.create_if_missing = true;
   // The default would silently drop all that follows damage in the middle of the log.
   options.wal_recovery_mode = rocksdb::WALRecoveryMode::kTolerateCorruptedTailRecords;
@@ -61,8 +80,8 @@ struct Catalogue::State {
     database.reset();
     rocksdb::DB* opened = nullptr;
     check(mode == Mode::kWrite
-              ? rocksdb::DB::Open(catalogue_options(), folder, &opened)
-              : rocksdb::DB::OpenForReadOnly(catalogue_options(), folder, &opened));
+              ? rocksdb::DB::Open(catalogue_options(environment), folder, &opened)
+              : rocksdb::DB::OpenForReadOnly(catalogue_options(environment), folder, &opened));
     database.reset(opened);
     logged = 0;
     if (mode == Mode::kRead) return;
@@ -72,22 +91,28 @@ struct Catalogue::State {
     }
   }
 
-  void merge_tables_if_over(size_t most) const {
+  // Unless `all`, the settled table of level 1 is left alone while it is much the largest.
+  void merge_tables(bool all) const {
     std::vector<rocksdb::LiveFileMetaData> tables;
     database->GetLiveFilesMetaData(&tables);
-    if (tables.size() <= most) return;
+    if (tables.size() <= (all ? 1 : kMostTables)) return;
+    std::array<uint64_t, 2> bytes = {};
+    for (const auto& table : tables) bytes[table.level == 0 ? 0 : 1] += table.size;
+    const int level = all || bytes[1] < kSettledShare * bytes[0] ? 1 : 0;
     std::vector<std::string> names;
-    names.reserve(tables.size());
-    for (const auto& table : tables) names.push_back(table.name);
+    for (const auto& table : tables) {
+      if (table.level <= level) names.push_back(table.name);
+    }
     rocksdb::CompactionOptions options;
     options.compression = rocksdb::kZSTD;
-    check(database->CompactFiles(options, names, 1));
+    check(database->CompactFiles(options, names, level));
   }
 
   std::string folder;
   Budget& budget;
   Reservation memory = {};
   size_t logged = 0;  // bytes in the memtable
+  NoPools environment = {};
   std::unique_ptr<rocksdb::DB> database = {};
 };
 
@@ -100,7 +125,7 @@ Catalogue::Catalogue(const std::string& folder, Mode mode, Budget& budget)
   budget.grow(state_->memory, kCatalogueMemory, "the repository's catalogue");
   if (mode == Mode::kRead && !exists(folder)) return;
   state_->open(mode);
-  if (mode == Mode::kWrite) state_->merge_tables_if_over(kMostTables);
+  if (mode == Mode::kWrite) state_->merge_tables(false);
 }
 
 Catalogue::~Catalogue() = default;
@@ -143,7 +168,7 @@ void Catalogue::write(const Batch& batch) {
 
 void Catalogue::compact() {
   state_->open(Mode::kWrite);
-  state_->merge_tables_if_over(1);
+  state_->merge_tables(true);
 }
 
 }  // namespace deepwood::repo

@@ -114,8 +114,7 @@ void evacuate(Store& store, uint64_t from, std::span<const Pages> used, Packs& p
 }
 
 // What AtomicFile leaves when it is killed on a file system that has no nameless files, or just as
-// it replaces a file. Packing for `add` writes in the root without the lock, so its files may be in
-// use.
+// it replaces a file. Those in the root stay, since `add` packs there without the lock.
 void delete_leftovers(const Store& store) {
   for (const auto& entry : std::filesystem::directory_iterator(models_folder(store.path()))) {
     if (entry.path().filename().string().starts_with(".deepwood-")) delete_file(entry.path());
@@ -127,7 +126,6 @@ void delete_leftovers(const Store& store) {
 Collected collect_garbage(const Access& access) {
   Budget budget(memory_of(access));
   Store store(access, RepositoryLock::Purpose::kWrite, budget);
-  for (const Selector& selector : list_published(store.path())) store.refuse_if_forgotten(selector);
   Collected collected;
   Packs packs = drop_unused(store, collected);
   Usage used(packs);

@@ -113,6 +113,22 @@ Store::Store(const Access& access, Purpose purpose, Budget& budget)
   make_folder(models_folder(path()));
   make_folder(volumes_folder(path()));
   publish_pending();
+  for (const Selector& selector : list_published(path())) refuse_if_forgotten(selector);
+}
+
+// Bytes appended to a volume that has lost its end would be lost in turn when it is restored.
+Counters Store::counters() const {
+  Counters counters = find<Counters>(kCountersKey).value_or(Counters{});
+  uint64_t end = 0;
+  catalogue_.scan(kPackKeys, [&](std::string_view, std::string_view value) {
+    for (const Splice& splice : from_value<Pack>(value).items) {
+      if (splice.volume == counters.volume) end = std::max(end, splice.position + splice.size);
+    }
+  });
+  std::error_code error;
+  const uint64_t size = fs::file_size(volume_path(path(), counters.volume), error);
+  if ((error ? 0 : size) < end) ++counters.volume;
+  return counters;
 }
 
 Pack Store::pack(uint64_t number) const {
@@ -177,7 +193,9 @@ std::unique_ptr<BlockSource> Store::open(const std::string& name, uint64_t size,
                                          std::span<const std::byte> head,
                                          std::vector<Splice> splices) const {
   return open_spliced_source(name, size, head, std::move(splices), [&](uint64_t volume) {
-    return open_file(volume_path(path(), volume));
+    const std::string file = volume_path(path(), volume);
+    if (!fs::exists(file)) fail(ErrorKind::kDamaged, "{} is damaged: {} is missing", path(), file);
+    return open_file(file);
   });
 }
 

@@ -29,7 +29,7 @@ class RepositoryLock {
 // published follows it: a writer first finishes whatever the last one left unpublished.
 class Store {
  public:
-  // Both must outlive the store.
+  // Both must outlive the store. A writer is refused if the catalogue has lost what readers see.
   Store(const Access& access, RepositoryLock::Purpose purpose, Budget& budget);
 
   const Access& access() const { return access_; }
@@ -43,7 +43,7 @@ class Store {
     const std::optional<std::string> value = catalogue_.get(key);
     return value ? std::optional(from_value<Record>(*value)) : std::nullopt;
   }
-  Counters counters() const { return find<Counters>(kCountersKey).value_or(Counters{}); }
+  Counters counters() const;
   Pack pack(uint64_t number) const;
   std::optional<Version> find_version(const Selector& selector) const;
   // The versions and tags whose text starts with `prefix`.
