@@ -18,7 +18,7 @@ def models(tmp_path, served):
     path, large = tmp_path / "models", served("large")
     repo.add(path, "m", large.source[:20], tags="prod")
     assert repo.add(path, "m", large.path).new_trees == 130
-    repo.add(path, "private", served("floats").path)
+    repo.add(path, "small", served("floats").path)
     return path
 
 
@@ -37,7 +37,7 @@ def test_moving_a_tag_deploys_and_rolls_back(serve, served, models):
 
 def test_a_repository_serves_the_newest_of_each_model(serve, served, models):
     server = serve(models, "--poll", 1)
-    assert server.send("/v1/models").json() == {"models": ["m", "private"]}
+    assert server.send("/v1/models").json() == {"models": ["m", "small"]}
     repo.add(models, "towns", served("towns").path)
     assert server.await_event("loaded")["model"] == "towns"
     answers = server.send("/predict?model=towns", served("towns").records).json()["predictions"]
@@ -51,7 +51,7 @@ def test_a_repository_serves_the_newest_of_each_model(serve, served, models):
 
 def test_another_host_opens_a_published_model(serve, served, models, tmp_path):
     large = served("large")
-    server = serve(f"{models}::m", "--publish", environment={"DEEPWOOD_TOKEN": "s3cret"})
+    server = serve(models, "--publish", environment={"DEEPWOOD_TOKEN": "s3cret"})
     url = server.url.replace("//", "//anyone:s3cret@") + "/repository/m"
     large.check(deepwood.open(url).predict(large.frame))
     deepwood.open(f"{url}@2").verify()
@@ -59,7 +59,7 @@ def test_another_host_opens_a_published_model(serve, served, models, tmp_path):
     early = deepwood.open(f"{url}@prod", memory="4M")
     follower = serve(f"{url}@prod", "--poll", 0)
     repo.tag(models, "m@2", "prod")
-    repo.remove(models, "private", all=True)
+    repo.remove(models, "small", all=True)
     repo.gc(models)
     early.verify()
     assert early.inspect()["trees"] == 20
@@ -75,8 +75,8 @@ def test_another_host_opens_a_published_model(serve, served, models, tmp_path):
     assert [server.send(p, None, basic).status for p in ("/repository", "/metrics")] == [200, 401]
 
 
-def test_downloads_follow_http(serve, served, models, tmp_path):
-    server = serve(f"{models}::m@prod", "--publish", "--memory", "16M")
+def test_downloads_follow_http(serve, models, tmp_path):
+    server = serve(models, "--publish", "--memory", "32M")
     connection: HTTPConnection = server.connect()
     whole = send(connection, "/repository/m@2")
     size, etag = len(whole.body), whole.headers["ETag"]
@@ -101,9 +101,14 @@ def test_downloads_follow_http(serve, served, models, tmp_path):
     assert (head.body, head.headers["Content-Length"]) == (b"", str(size))
 
     assert send(connection, "/repository/m@prod").headers["Location"] == "m@1"
-    assert [v["name"] for v in send(connection, "/repository").json()] == ["m", "m"]
-    for path in ("/private", "/m@9", "/..%2Fformat", "/m@1/", "/m%00", "x"):
+    assert [v["name"] for v in send(connection, "/repository").json()] == ["m", "m", "small"]
+    for path in ("/other", "/m@9", "/..%2Fformat", "/m@1/", "/m%00", "x"):
         assert send(connection, f"/repository{path}").status == 404
     assert send(connection, "/repository/m@2", b"x").status == 405
     connection.close()
     assert server.metric("deepwood_request_memory_bytes") < 100_000
+
+
+def test_only_a_whole_repository_is_published(cli, models):
+    cli.run("serve", f"{models}::m", "--publish", "--port", 0, status=2)
+    assert "whole repositories" in cli.notices

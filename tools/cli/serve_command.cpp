@@ -78,7 +78,7 @@ void add_serve(Arguments& program) {
            command->token_file);
   add_seconds(app, "--poll", "Between looks for changed models; 0: only on SIGHUP",
               options.poll_interval, true);
-  app.flag("--publish", "Let other hosts open those repositories' models, under /repository",
+  app.flag("--publish", "Let other hosts open every version in those repositories",
            options.service.publishes);
   app.flag("--log-requests", "Log a line for each request", options.logs_requests);
   add_unknown(app, options.service.unknown);

@@ -19,7 +19,7 @@ struct ServiceOptions {
   ContextOptions context;              // its memory covers requests as well as models
   std::optional<Unknown> unknown;
   std::string token;       // if any, what requests must bear
-  bool publishes = false;  // the versions in the repositories among the locations
+  bool publishes = false;  // the locations that are whole repositories
   size_t max_body = size_t{16} << 20;
   size_t max_rows = 100'000;
   // Whether to spend time on opening a model, so that requests find it checked and at its fastest.

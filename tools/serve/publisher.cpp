@@ -5,7 +5,6 @@
 #include <optional>
 
 #include "io/base/error.h"
-#include "io/base/location.h"
 #include "io/read_range.h"
 #include "layout/format/bytes.h"
 #include "src/repo/repository.h"
@@ -81,28 +80,17 @@ void redirect(Exchange& exchange, const std::string& version) {
 }  // namespace
 
 Publisher::Publisher(const std::vector<std::string>& locations) {
-  for (const std::string& location : locations) {
-    if (const auto in = in_repository(location)) {
-      shares_.push_back({in->repository, parse_selector(in->model).name});
-    } else if (!is_remote(location) && is_repository(location)) {
-      shares_.push_back({location, {}});
-    }
-  }
-  if (shares_.empty()) {
-    fail(ErrorKind::kInvalidArgument, "--publish needs a repository, or a model in one");
+  std::ranges::copy_if(locations, std::back_inserter(repositories_), is_repository);
+  if (repositories_.empty()) {
+    fail(ErrorKind::kInvalidArgument,
+         "--publish gives out whole repositories, so name one by its folder, without ::");
   }
 }
 
 void Publisher::list(Exchange& exchange) const {
   std::vector<repo::Listed> versions;
-  for (const Share& share : shares_) {
-    const std::span earlier(versions);
-    std::vector<repo::Listed> more = repo::list_versions(share.repository, {});
-    std::erase_if(more, [&](const repo::Listed& listed) {
-      return (!share.name.empty() && listed.name != share.name) ||
-             std::ranges::find(earlier, listed.name, &repo::Listed::name) != earlier.end();
-    });
-    std::ranges::move(more, std::back_inserter(versions));
+  for (const std::string& repository : repositories_) {
+    std::ranges::move(repo::list_versions(repository, {}), std::back_inserter(versions));
   }
   exchange.response.body = repo::to_json(versions);
   exchange.memory.take(exchange.response.body.capacity());
@@ -112,8 +100,8 @@ void Publisher::list(Exchange& exchange) const {
 void Publisher::answer(Exchange& exchange, const std::string& wanted) const {
   if (wanted.empty()) return list(exchange);
   const std::optional<Selector> selector = to_selector(wanted);
-  for (const auto& [repository, name] : shares_) {
-    if (!selector || (!name.empty() && name != selector->name)) continue;
+  for (const std::string& repository : repositories_) {
+    if (!selector) break;
     const std::optional<Published> found = find_published(repository, *selector);
     if (!found) continue;
     if (!selector->number()) {

@@ -12,8 +12,8 @@ namespace deepwood::serve {
 // hosts can open them as remote models. It keeps no state, and is thread-safe.
 class Publisher {
  public:
-  // Of the locations, a repository stands for all its models, and REPO::name for that one. Throws
-  // kInvalidArgument if there is neither.
+  // Publishes those locations that are whole repositories, and throws kInvalidArgument if none is.
+  // One model alone could not be kept apart, since its pages may hold other models' trees too.
   explicit Publisher(const std::vector<std::string>& locations);
 
   // `wanted` is NAME, NAME@NUMBER or NAME@TAG, or empty for the list. Both may block.
@@ -22,14 +22,9 @@ class Publisher {
   static void read_on(Exchange& exchange);
 
  private:
-  struct Share {
-    std::string repository;
-    std::string name;  // empty for all
-  };
-
   void list(Exchange& exchange) const;
 
-  std::vector<Share> shares_;
+  std::vector<std::string> repositories_;
   std::shared_ptr<RingPool> rings_ = make_ring_pool();
 };
 
