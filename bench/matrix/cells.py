@@ -54,8 +54,8 @@ def _exists(cell: Cell, model: Model, facts: Record) -> bool:
         return False
     if cell.interface in _SQL:
         single = cell.output == "label" or (cell.output == "score" and facts["scores"] == 1)
-        # A query reports no reads to hold against fio.
-        return single and cell.resident and facts["columns"] <= _MOST_SQL_COLUMNS
+        fits = facts["columns"] <= _MOST_SQL_COLUMNS and not facts["takes_names"]
+        return single and fits and cell.resident  # a query has no reads to hold against fio
     # A request is charged to the budget.
     return cell.resident or cell.interface == "CLI" or _numbers(cell, facts) < 5000
 
@@ -96,6 +96,7 @@ def cover(possible: Sequence[Cell], chosen: Sequence[Cell]) -> list[Cell]:
 
 
 def plan(models: Sequence[Model]) -> list[Cell]:
-    """Each model at each size from Python, and the other combinations pairwise."""
+    """Each model at each size from Python and a row at a time from C, and the rest pairwise."""
     possible = [cell for model in models for cell in _possible(model)]
-    return cover(possible, [cell for cell in possible if cell == Cell(cell.name, rows=cell.rows)])
+    plain = (c for c in possible if c in (Cell(c.name, rows=c.rows), Cell(c.name, "C")))
+    return cover(possible, list(plain))

@@ -1,5 +1,7 @@
 """The matrix's models: its own, and any that the caller brings."""
 
+import shutil
+import subprocess
 from dataclasses import dataclass, replace
 from fnmatch import fnmatch
 from pathlib import Path
@@ -141,11 +143,17 @@ def _pack(model: Model) -> Record:
     deepwood, source = product.package(model.config), model.source_model()
     for layout in ("trex", "blockset"):
         deepwood.pack(source, model.packed(layout), layout=layout, iterations=_iterations(model))
+    shutil.rmtree(model.file("repository"), ignore_errors=True)
+    add = ["repo", "add", model.file("repository"), "model", model.packed("blockset")]
+    subprocess.run([model.config.program("deepwood"), *add], capture_output=True, check=True)
     facts = deepwood.open(model.packed("blockset")).inspect()
     outputs = [each for each in np.load(model.file("expected.npz")) if each != "margin"]
     if model.recipe.classifies:
         outputs.append("label")
-    return dict(facts, columns=len(facts["columns"]), outputs=outputs)
+    # The rows hold codes, and a table would have to hold the categories themselves.
+    takes_names = any(column["coding"] != "number" for column in facts["columns"])
+    names = [column["name"] for column in facts["columns"]]
+    return dict(facts, columns=len(names), names=names, takes_names=takes_names, outputs=outputs)
 
 
 def _iterations(model: Model) -> str | None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from bench import product
 from bench.agreement import DisagreementError, count_differences
-from bench.matrix.cells import Cell
+from bench.matrix.cells import IN_PROCESS, Cell
 from bench.matrix.interfaces import INTERFACES
 from bench.matrix.models import CHECKED_ROWS, Model
 from bench.matrix.trial import Round
@@ -57,7 +57,7 @@ def _time(model: Model, cell: Cell) -> Result:
     warm = product.DEEPWOOD.warm_seconds(model) if interface.keeps_model and cell.resident else 0
     with ExitStack() as stack:
         opened = interface.ours(stack, model, cell, memory)
-        batches = Round.of(opened.trial, model, cell.rows, warm)
+        batches = Round.of(opened.trial, model, cell.rows, warm, cell.interface in IN_PROCESS)
         seconds, before = batches.seconds(), opened.stats()
         _check(model, cell, batches.call())
         after = opened.stats()

@@ -103,7 +103,9 @@ def _time_cell(peer: Peer, model: Model, cell: Cell, loaded: dict[Any, Any]) -> 
     if cell.interface not in IN_PROCESS:
         with ExitStack() as stack:
             trials = INTERFACES[cell.interface].theirs(stack, model, cell, peer, setting, scorer)
-            return min(Round.of(trial, model, cell.rows).seconds() for trial in trials)
+            return min(
+                Round.of(trial, model, cell.rows, in_process=False).seconds() for trial in trials
+            )
     trials = [calling(scorer)]
     if cell.interface == "C" and peer.has_c_entry and model.output == "score" and cell.rows <= 256:
         trials.append(_from_c(peer, model))

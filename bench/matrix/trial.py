@@ -12,7 +12,6 @@ from bench.peers.peer import Scorer
 from bench.timing import best_seconds
 
 _ROUND_SECONDS = 0.02
-_MOST_BATCHES = 256
 _MOST_VARIED_ROWS = 4096
 
 # Given rows and the size of a batch, a call that scores them batch by batch and returns the answers
@@ -38,12 +37,15 @@ class Round:
     first_seconds: float
 
     @staticmethod
-    def of(trial: Trial, model: Model, count: int, warm_seconds: float = 0.0) -> "Round":
+    def of(
+        trial: Trial, model: Model, count: int, warm_seconds: float = 0.0, in_process: bool = True
+    ) -> "Round":
         call = trial(model.rows(count), count)
         seconds = best_seconds(call, runs=1, seconds=warm_seconds)
         if seconds < 10 * _ROUND_SECONDS:
             seconds = best_seconds(call, runs=1, seconds=0)
-        batches = int(min(_ROUND_SECONDS / seconds, _MOST_BATCHES, _MOST_VARIED_ROWS / count))
+        most = min(_MOST_VARIED_ROWS / count, _MOST_VARIED_ROWS if in_process else 256)
+        batches = int(min(_ROUND_SECONDS / seconds, most))
         if batches <= 1:
             return Round(call, 1, seconds)
         return Round(trial(model.rows(batches * count), count), batches, seconds)

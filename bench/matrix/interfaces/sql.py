@@ -86,7 +86,10 @@ class Sqlite(Interface):
         connection.execute("SELECT deepwood_config('threads', ?)", [cell.threads]).fetchall()
         location, columns = model.location(cell.source).replace("'", "''"), _columns(model)
         if cell.rows >= _BATCHED_FROM:
-            rows = f"SELECT rowid, {', '.join(columns)} FROM {{}}"
+            names = ('"' + name.replace('"', '""') + '"' for name in model.facts["names"])
+            named = map(" AS ".join, zip(columns, names, strict=True))
+            chosen = ", ".join(named if any(model.facts["names"]) else columns).replace("'", "''")
+            rows = f"SELECT rowid, {chosen} FROM {{}}"
             query = f"SELECT {cell.output} AS answer FROM deepwood_batch('{location}', '{rows}')"
         else:
             function = "deepwood_label" if cell.output == "label" else "deepwood_predict"
