@@ -48,8 +48,20 @@ bool permutes(const Isa& isa, const Destination& to, size_t entries) {
   return to.leaf_kind != LeafKind::kLinear && std::max(entries, kLeastEntries) <= most;
 }
 
+bool may_be_dense(const Isa& isa, const Destination& to, size_t entries, size_t leaves) {
+  return to.precision == Precision::kFloat64 &&
+         entries <= std::min(isa.double_table, 4 * leaves + kLeastEntries);
+}
+
+void put_entry(Bytes value, size_t piece, size_t entry, size_t entries, std::byte* table) {
+  for (size_t b = 0; b < value.size(); b += piece) {
+    std::copy_n(&value[b], piece, table + b * entries + entry * piece);
+  }
+}
+
 double look_up_cycles(const Isa& isa, const Destination& to, size_t entries) {
-  if (to.leaf_kind == LeafKind::kLinear) return 12.0 * kTileRows;
+  if (to.leaf_kind == LeafKind::kLinear)
+    return (entries <= isa.double_table ? 5.0 : 12.0) * kTileRows;
   return to.width * (permutes(isa, to, entries) ? 200.0 : entries > 256 ? 700.0 : 380.0);
 }
 
@@ -61,7 +73,7 @@ template <class Key>
 class BitslicedKernel final : public Kernel {
  public:
   BitslicedKernel(const Isa& isa, const Schema& schema, std::span<const TreeEntry> trees)
-      : isa_(isa), destinations_(schema) {
+      : isa_(isa), schema_(schema), destinations_(schema) {
     program_.raw_count = schema.raw_columns.size();
     size_t splits = 0;
     for (const TreeEntry& tree : trees) splits += tree.symmetric != 0 ? tree.depth : tree.splits;
@@ -89,7 +101,9 @@ class BitslicedKernel final : public Kernel {
     } else {
       add_by_level(tree, 0, 0, 0, 0);
     }
-    cycles_ += shape->cycles + look_up_cycles(isa_, to, shape->entries());
+    const bool is_dense = to.leaf_kind == LeafKind::kLinear && add_dense(tree);
+    cycles_ += shape->cycles + (is_dense ? 200.0 * (2 + program_.dense_trees.back().inputs)
+                                         : look_up_cycles(isa_, to, shape->entries()));
   }
 
   bool finish() override {
@@ -101,11 +115,16 @@ class BitslicedKernel final : public Kernel {
     form_groups(order);
     program_.tests.shrink_to_fit();
     program_.boundaries.shrink_to_fit();
+    if (!program_.dense_trees.empty())
+      program_.dense_tables.resize(program_.dense_tables.size() + 64);
+    program_.dense_tables.shrink_to_fit();
 
     const size_t set_bytes = (program_.row_sets + program_.work_sets) * kRowSetBytes;
     needs_.chunk_rows = kTileRows;
     needs_.whole_tiles = true;
-    needs_.scratch = kNumberBytes + set_bytes;
+    needs_.scratch =
+        kNumberBytes + set_bytes +
+        (program_.dense_trees.empty() ? 0 : program_.raw_count * kTileRows * sizeof(double));
     // Row sets that outgrow the second-level cache come from the third.
     const size_t misses =
         set_bytes > size_t{1} << 19 ? program_.tests.size() + program_.row_sets : 0;
@@ -113,7 +132,8 @@ class BitslicedKernel final : public Kernel {
     needs_.memory = tables_.size() + memory_of(program_.tests) + memory_of(program_.boundaries) +
                     memory_of(program_.half_spaces) + memory_of(program_.trees) +
                     memory_of(program_.groups) + memory_of(program_.terms) +
-                    memory_of(program_.search_trees);
+                    memory_of(program_.search_trees) + memory_of(program_.dense_trees) +
+                    memory_of(program_.dense_inputs) + memory_of(program_.dense_tables);
     for (const SlotRuler<Key>& slot : program_.rulers) needs_.memory += slot.ruler.memory_size();
     for (const CategorySlot& slot : program_.categories) {
       needs_.memory += memory_of(slot.codes) + memory_of(slot.classes) + memory_of(slot.unions) +
@@ -144,6 +164,35 @@ class BitslicedKernel final : public Kernel {
       return;
     }
     pending.table[number] = std::bit_cast<double>(append_linear(tree, leaf, program_.terms));
+  }
+
+  // Gives the latest tree its dense form too, if it can have one.
+  bool add_dense(const Tree& tree) {
+    Pending& pending = pending_.back();
+    const size_t entries = std::max(pending.entries(), kLeastEntries);
+    if (!may_be_dense(isa_, pending.to, entries, tree.leaf_count())) return false;
+    const std::optional<std::vector<uint32_t>> inputs = dense_inputs(tree, schema_);
+    if (!inputs) return false;
+    std::vector<std::byte>& tables = program_.dense_tables;
+    const size_t first_byte = tables.size();
+    pending.tree.dense = program_.dense_trees.size();
+    program_.dense_trees.push_back({first_byte, static_cast<uint32_t>(program_.dense_inputs.size()),
+                                    static_cast<uint32_t>(inputs->size())});
+    program_.dense_inputs.insert(program_.dense_inputs.end(), inputs->begin(), inputs->end());
+    tables.resize(first_byte + (inputs->size() + 2) * entries * sizeof(double));
+    for (size_t e = 0; e < pending.entries(); ++e) {
+      const auto leaf = std::bit_cast<TermRun>(pending.table[e]);
+      const Term* terms = program_.terms.data() + leaf.first;
+      for (size_t i = 0; leaf.count > 0 && i < terms[0].index; ++i) {
+        const size_t table =
+            i == 0   ? inputs->size() + 1
+            : i == 1 ? 0
+                     : 1 + (std::ranges::find(*inputs, terms[i].index) - inputs->begin());
+        put_entry(bytes_of(terms[i].value), piece_size(entries, isa_.word_table), e, entries,
+                  &tables[first_byte + table * entries * sizeof(double)]);
+      }
+    }
+    return true;
   }
 
   // Bit d of the leaf number is the turn at depth d. Below a leaf, tests stay the empty set.
@@ -267,15 +316,13 @@ class BitslicedKernel final : public Kernel {
       for (size_t e = 0; e < pending.entries(); ++e) {
         const double& value = pending.table[k * pending.entries() + e];
         const auto narrow = static_cast<float>(value);
-        const std::byte* bytes = (size == 4 ? bytes_of(narrow) : bytes_of(value)).data();
-        for (size_t b = 0; b < size; b += piece) {
-          std::copy_n(bytes + b, piece, table + b * group.entries + e * piece);
-        }
+        put_entry(size == 4 ? bytes_of(narrow) : bytes_of(value), piece, e, group.entries, table);
       }
     }
   }
 
   const Isa& isa_;
+  const Schema& schema_;
   Destinations destinations_;
   RowSetCatalog catalog_;
   std::vector<Pending> pending_;
@@ -303,6 +350,11 @@ std::optional<Forecast> forecast_bitsliced(const Isa& isa, const Schema& schema,
     sets += std::min(tree.splits, tree.set_codes);
     codes += tree.set_codes;
     entries += std::max(shape->entries(), kLeastEntries) * tree.width;
+    if (tree.leaf_kind == LeafKind::kLinear) {  // its dense tables, which grow by doubling
+      const size_t tables = kMostDenseGrowth * tree.terms / (tree.splits + 1);
+      other +=
+          3 * tables * std::clamp(shape->entries(), kLeastEntries, size_t{256}) * sizeof(double);
+    }
     other += 256 + 2 * padded_terms(tree) * sizeof(Term) + RowSetCatalog::set_memory(tree);
     cycles += shape->cycles + look_up_cycles(isa, destinations.of(tree.role()), shape->entries());
   }

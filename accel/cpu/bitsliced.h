@@ -72,6 +72,15 @@ struct Boundary {
   uint32_t middle;
 };
 
+// A linear tree as tables for permutes: of its constants, of each input's coefficients, and of its
+// values for missing input.
+struct DenseLinearTree {
+  size_t first_byte;
+  uint32_t first_input;
+  uint32_t inputs;
+};
+inline constexpr uint32_t kNotDense = UINT32_MAX;
+
 struct SlicedTree {
   TreeForm form;
   uint32_t bits;  // of the leaf number
@@ -82,7 +91,8 @@ struct SlicedTree {
   uint32_t first_set;  // where its boundary 0 would be
   uint32_t first_test;
   uint32_t first_boundary;
-  double weight;  // for linear leaves; the others include it
+  double weight;               // for linear leaves; the others include it
+  uint32_t dense = kNotDense;  // its place among the DenseLinearTrees
 };
 
 // How many bytes of each value a permute looks up.
@@ -118,10 +128,14 @@ struct BitslicedProgram {
   std::vector<SlicedGroup> groups;
   const std::byte* tables = nullptr;
   std::vector<Term> terms;
+  std::vector<DenseLinearTree> dense_trees;
+  std::vector<uint32_t> dense_inputs;
+  std::vector<std::byte> dense_tables;
   size_t raw_count = 0;
 };
 
-// Before the work sets and the row sets, scratch has the low and high bytes of leaf numbers.
+// Before the work sets and the row sets, scratch has the low and high bytes of leaf numbers. After
+// them it has the raw values, if there are dense linear trees.
 inline constexpr size_t kNumberBytes = 2 * kGroupTrees * kTileRows;
 
 std::optional<Forecast> forecast_bitsliced(const Isa&, const Schema&, std::span<const TreeEntry>);

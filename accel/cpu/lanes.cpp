@@ -4,12 +4,17 @@
 #include <numeric>
 
 #include "accel/cpu/isa.h"
+#include "accel/cpu/linear_leaves.h"
 #include "accel/leaves.h"
 
 namespace deepwood {
 namespace {
 
 int8_t offset_byte(size_t value) { return static_cast<int8_t>(value ^ 0x80); }
+
+bool holds_floats(const Destination& to) {
+  return to.precision == Precision::kFloat32 && to.leaf_kind != LeafKind::kLinear;
+}
 
 // Where every tree goes, worked out from the directory.
 struct Plan {
@@ -52,11 +57,12 @@ Plan plan_for(const Schema& schema, std::span<const TreeEntry> trees) {
                             static_cast<uint32_t>(plan.runs.size() - 1), run.trees++};
     group.splits = std::max(group.splits, tree.splits);
     run.leaves = std::max(run.leaves, tree.splits + 1);
-    plan.additions += to.width;
+    plan.additions +=
+        to.leaf_kind == LeafKind::kLinear ? 2 + tree.terms / (tree.splits + 1) : to.width;
   }
   if (!plan.groups.empty()) plan.splits += plan.groups.back().splits;
   for (LaneRun& run : plan.runs) {
-    size_t& values = plan.values[static_cast<size_t>(run.to.precision)];
+    size_t& values = plan.values[holds_floats(run.to) ? 0 : 1];
     run.first_value = values;
     values += size_t{run.to.width} * run.trees * run.leaves;
   }
@@ -85,6 +91,7 @@ class LanesKernel final : public Kernel {
     program_.splits.assign(plan_.splits, never_right);
     program_.floats.resize(plan_.values[0]);
     program_.doubles.resize(plan_.values[1]);
+    program_.raw_count = schema.raw_columns.size();
     catalog_.reserve(plan_.splits * kLanes);
   }
 
@@ -107,11 +114,17 @@ class LanesKernel final : public Kernel {
         continue;
       }
       std::ranges::fill(values, 0);
-      spread_leaf(tree, node.leaf(), run.to.precision, values.data(), 1);
+      if (run.to.leaf_kind == LeafKind::kLinear) {
+        values[0] = std::bit_cast<double>(append_linear(tree, node.leaf(), program_.terms));
+        program_.weights.resize(plan_.seats.size());
+        program_.weights[seat.group * kLanes + seat.lane] = tree.role.weight;
+      } else {
+        spread_leaf(tree, node.leaf(), run.to.precision, values.data(), 1);
+      }
       for (size_t k = 0; k < values.size(); ++k) {
         const size_t at =
             run.first_value + (k * run.trees + seat.in_run) * run.leaves + node.leaf();
-        if (run.to.precision == Precision::kFloat32) {
+        if (holds_floats(run.to)) {
           program_.floats[at] = static_cast<float>(values[k]);
         } else {
           program_.doubles[at] = values[k];
@@ -142,7 +155,8 @@ class LanesKernel final : public Kernel {
     plan_ = {};
     needs_.memory = memory_of(program_.splits) + memory_of(program_.runs) +
                     program_.sets.memory_size() + memory_of(program_.floats) +
-                    memory_of(program_.doubles);
+                    memory_of(program_.doubles) + memory_of(program_.terms) +
+                    memory_of(program_.weights);
     for (const SlotRuler<Key>& slot : program_.rulers) needs_.memory += slot.ruler.memory_size();
     return inputs.size() <= isa_.rank_table;
   }
@@ -165,9 +179,7 @@ class LanesKernel final : public Kernel {
 
 std::optional<Forecast> forecast_lanes(const Isa& isa, const Schema& schema,
                                        std::span<const TreeEntry> trees) {
-  const auto suits = [](const TreeEntry& tree) {
-    return tree.splits <= kMaxLaneSplits && tree.leaf_kind != LeafKind::kLinear;
-  };
+  const auto suits = [](const TreeEntry& tree) { return tree.splits <= kMaxLaneSplits; };
   if (isa.rank_table == 0 || schema.slots.size() > isa.rank_table || trees.size() > 1 << 20 ||
       !std::ranges::all_of(trees, suits)) {
     return std::nullopt;
@@ -175,11 +187,16 @@ std::optional<Forecast> forecast_lanes(const Isa& isa, const Schema& schema,
   const Plan plan = plan_for(schema, trees);
   const size_t splits = plan.splits * kLanes;
   size_t codes = 0;
-  for (const TreeEntry& tree : trees) codes += tree.set_codes;
+  size_t terms = 0;
+  for (const TreeEntry& tree : trees) {
+    codes += tree.set_codes;
+    if (tree.leaf_kind == LeafKind::kLinear) terms += padded_terms(tree);
+  }
+  if (terms > UINT32_MAX) return std::nullopt;
   constexpr size_t kRulerBytesPerSplit = 24;
   return Forecast{splits * (3 + ThresholdCatalog::kBytesPerSplit + kRulerBytesPerSplit) +
                       LaneSetsBuilder::allowance(trees) + plan.values[0] * sizeof(float) +
-                      plan.values[1] * sizeof(double) +
+                      plan.values[1] * sizeof(double) + 3 * terms * sizeof(Term) +
                       trees.size() * 2 * (sizeof(Plan::Seat) + sizeof(LaneRun)),
                   static_cast<double>(100 * splits + 20 * codes) * 1e-9,
                   cost_of(isa, plan, schema.slots.size(), codes > 0 ? 1 : 0)};

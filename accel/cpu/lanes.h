@@ -43,7 +43,7 @@ struct LaneRun {
   Destination to;
   uint32_t trees;
   uint32_t leaves;     // room for each tree's
-  size_t first_value;  // among those of its precision
+  size_t first_value;  // among those of its precision; a linear leaf is a TermRun among the doubles
 };
 
 template <class Key>
@@ -56,6 +56,9 @@ struct LanesProgram {
   std::vector<LaneRun> runs;
   std::vector<float> floats;
   std::vector<double> doubles;
+  std::vector<Term> terms;
+  std::vector<double> weights;  // in the lanes' order, if any leaves are linear
+  size_t raw_count = 0;
 };
 
 std::optional<Forecast> forecast_lanes(const Isa&, const Schema&, std::span<const TreeEntry>);

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -22,20 +22,15 @@ inline size_t padded_terms(const TreeEntry& tree) {
   return (tree.leaf_kind == LeafKind::kLinear ? 3 : 1) * size_t{tree.terms};
 }
 
-// The first term's index, which a linear leaf does not use, keeps the length before padding.
-inline TermRun append_linear(const Tree& tree, uint32_t leaf, std::vector<Term>& terms) {
-  const std::span<const Term> own = tree.terms_of(leaf);
-  const size_t most = 2 * tree.terms.size() / tree.leaf_count();
-  size_t count = own.size();
-  for (uint32_t other = 0; other < std::min<size_t>(tree.leaf_count(), 256); ++other) {
-    count = std::max(count, std::min(tree.terms_of(other).size(), most));
-  }
-  const size_t first = terms.size();
-  terms.insert(terms.end(), own.begin(), own.end());
-  terms.resize(first + count, {own.size() > 2 ? own[2].index : 0, 0});
-  terms[first].index = own.size();
-  return {static_cast<uint32_t>(first), static_cast<uint32_t>(count)};
-}
+TermRun append_linear(const Tree& tree, uint32_t leaf, std::vector<Term>& terms);
+
+// Products and sums of numbers up to this are finite.
+inline constexpr double kMostTame = 1e150;
+inline constexpr size_t kMostDenseGrowth = 4;
+
+// The raw values that the tree's leaves read, in an order that every leaf keeps. Nothing unless a
+// table of all leaves' coefficients, with zero for none, gives the same bits and is worth its size.
+std::optional<std::vector<uint32_t>> dense_inputs(const Tree& tree, const Schema& schema);
 
 // As linear_value. A missing input, or an infinite one that meets the padding, shows as NaN.
 [[gnu::always_inline]] inline double padded_value(const Term* terms, size_t count,

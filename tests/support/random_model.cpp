@@ -108,6 +108,15 @@ class TreeMaker {
     node.value = leaf_value();
     node.begin = tree_.values.size();
     if (tree_.leaf_kind == LeafKind::kScalar) return;
+    if (recipe_.like_lightgbm) {
+      for (uint32_t column = 0; column <= recipe_.numeric_columns; ++column) {
+        if (column > 0 && dice_.below(2) == 0) continue;
+        tree_.values.push_back(leaf_value());
+        tree_.columns.push_back(column == 0 ? 0 : column - 1);
+      }
+      node.count = tree_.values.size() - node.begin;
+      return;
+    }
     node.count = tree_.leaf_kind == LeafKind::kVector ? tree_.width : 1 + dice_.below(3);
     for (uint32_t i = 0; i < node.count; ++i) {
       tree_.values.push_back(dice_.below(2) == 0 ? 0 : leaf_value());
@@ -175,6 +184,8 @@ std::vector<double> RandomModel::make_rows(size_t count, uint64_t seed) const {
       rows.push_back(dice.pick(std::array<double, 4>{
           on, std::nextafter(on, side), single, std::nextafter(single, static_cast<float>(side))}));
     }
+    if (recipe_.like_lightgbm && i < 600 * columns() && std::abs(rows.back()) > 1e30)
+      rows.back() = 1;
   }
   return rows;
 }

@@ -25,6 +25,8 @@ struct ModelRecipe {
   uint32_t thresholds = 40;      // distinct ones, in a column
   bool rows_between = false;     // most values lie well apart from the thresholds
   uint32_t distinct_leaves = 0;  // 0: nearly all differ
+  // Linear leaves read their columns in order, and the first 600 rows have no huge values.
+  bool like_lightgbm = false;
 };
 
 // A seeded model with no head, rows that try its edges, and the right answers for them.

@@ -63,6 +63,15 @@ inline std::vector<NamedRecipe> recipes() {
        "bflw",
        {.leaves = 64, .numeric_columns = 3, .thresholds = 400, .rows_between = true}},
       {"BetweenFew", "bflw", {.leaves = 16, .thresholds = 20, .rows_between = true}},
+      {"SmallLinear",
+       "bflw",
+       {.outputs = 2, .trees = 70, .leaves = 30, .leaf_kind = LeafKind::kLinear}},
+      {"OrderedLinear",
+       "bflw",
+       {.trees = 20, .leaves = 30, .leaf_kind = LeafKind::kLinear, .like_lightgbm = true}},
+      {"LargeOrderedLinear",
+       "bflw",
+       {.trees = 6, .leaves = 200, .leaf_kind = LeafKind::kLinear, .like_lightgbm = true}},
       {"Wide", "bw", {.trees = 40, .leaves = 16, .numeric_columns = 300}},
   };
   std::vector<NamedRecipe> all;

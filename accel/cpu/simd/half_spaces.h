@@ -11,17 +11,19 @@ namespace deepwood {
 template <class Ops, class Key>
 class HalfSpaces {
  public:
-  static void build(const BitslicedProgram<Key>& program, const KeyBlock& block, std::byte* sets,
-                    std::byte* work) {
+  static void build(const BitslicedProgram<Key>& program, const KeyBlock& block, size_t rows,
+                    std::byte* sets, std::byte* work) {
     const auto* keys = static_cast<const Key*>(block.keys);
     Set::none().store(sets);
     sets += kRowSetBytes;
+    alignas(64) uint8_t ranks[kTileRows] = {};
     const HalfSpace* first = program.half_spaces.data();
     for (size_t r = 0; r < program.rulers.size(); ++r) {
       const SlotRuler<Key>& slot = program.rulers[r];
       const std::span spaces(first, program.half_spaces.data() + program.ruler_ends[r]);
       const int32_t* tree = program.search_trees.data() + program.search_tree_starts[r];
-      sets = build(slot, tree, keys + slot.slot * block.slot_stride, spaces, sets);
+      sets = build(slot, tree, keys + slot.slot * block.slot_stride, (rows + 63) / 64 * 64, ranks,
+                   spaces, sets);
       first += spaces.size();
     }
     for (const CategorySlot& slot : program.categories) {
@@ -70,7 +72,8 @@ class HalfSpaces {
   }
 
   static std::byte* build(const SlotRuler<Key>& slot, const int32_t* tree, const Key* keys,
-                          std::span<const HalfSpace> spaces, std::byte* out) {
+                          size_t rows, uint8_t* ranks, std::span<const HalfSpace> spaces,
+                          std::byte* out) {
     const Ruler<Key>& ruler = slot.ruler;
     if (spaces.size() <= kMostCompared) {
       for (const HalfSpace space : spaces) {
@@ -79,8 +82,7 @@ class HalfSpaces {
       }
       return out;
     }
-    alignas(64) uint8_t ranks[kTileRows];
-    TileRanks<Ops, Key>::find(ruler, tree, keys, ranks);
+    TileRanks<Ops, Key>::find(ruler, tree, keys, rows, ranks);
     Set bits[8];
     Set::transpose(ranks, bits);
     Set low[17];

@@ -3,7 +3,7 @@
 #include <xsimd/xsimd.hpp>
 
 #include "accel/cpu/lanes.h"
-#include "accel/leaves.h"
+#include "accel/cpu/linear_leaves.h"
 
 namespace deepwood {
 
@@ -15,8 +15,8 @@ class LaneScorer {
     if constexpr (Ops::kRankTable > 0) {
       const auto* keys = static_cast<const Key*>(block.keys);
       for (size_t row = 0; row < rows; ++row) {
-        score_row<16>(program, keys + row * block.row_stride, sums, row,
-                      reinterpret_cast<LaneBits*>(scratch));
+        score_row<16>(program, keys + row * block.row_stride, block.raw + row * program.raw_count,
+                      sums, row, reinterpret_cast<LaneBits*>(scratch));
       }
     }
   }
@@ -27,11 +27,11 @@ class LaneScorer {
   static constexpr size_t kParts = kLanes / Signed::size;
 
   template <size_t kInputs>
-  static void score_row(const LanesProgram<Key>& program, const Key* keys, const Sums& sums,
-                        size_t row, LaneBits* right) {
+  static void score_row(const LanesProgram<Key>& program, const Key* keys, const double* raw,
+                        const Sums& sums, size_t row, LaneBits* right) {
     if constexpr (kInputs < Ops::kRankTable) {
       if (program.inputs.size() > kInputs)
-        return score_row<2 * kInputs>(program, keys, sums, row, right);
+        return score_row<2 * kInputs>(program, keys, raw, sums, row, right);
     }
     alignas(64) uint8_t ranks[std::max<size_t>(kInputs, 64)] = {};
     for (size_t i = 0; i < program.inputs.size(); ++i) {
@@ -57,7 +57,10 @@ class LaneScorer {
       first += group.splits;
       const uint8_t* next = leaves;
       for (const LaneRun* end = run + group.runs; run != end; next += run++->trees) {
-        if (run->to.precision == Precision::kFloat32) {
+        if (run->to.leaf_kind == LeafKind::kLinear) {
+          const size_t first_tree = (&group - program.groups.data()) * kLanes + (next - leaves);
+          add_linear(program, *run, next, &program.weights[first_tree], raw, sums, row);
+        } else if (run->to.precision == Precision::kFloat32) {
           add_leaves(*run, next, program.floats.data(), sums, row);
         } else {
           add_leaves(*run, next, program.doubles.data(), sums, row);
@@ -130,6 +133,21 @@ class LaneScorer {
       (candidates[part] ^ Signed(INT8_MIN))
           .store_aligned(reinterpret_cast<int8_t*>(leaves) + part * Signed::size);
     }
+  }
+
+  static void add_linear(const LanesProgram<Key>& program, const LaneRun& run,
+                         const uint8_t* leaves, const double* weights, const double* raw,
+                         const Sums& sums, size_t row) {
+    with_real(run.to.precision, [&]<class Real>(Real) {
+      Real sum = sums.column<Real>(run.to.sum)[row];
+      for (size_t t = 0; t < run.trees; ++t) {
+        const auto leaf = __builtin_bit_cast(
+            TermRun, program.doubles[run.first_value + t * run.leaves + leaves[t]]);
+        const double value = padded_value(&program.terms[leaf.first], leaf.count, raw);
+        sum += static_cast<Real>(weighted(value, weights[t], run.to.precision));
+      }
+      sums.column<Real>(run.to.sum)[row] = sum;
+    });
   }
 
   template <class Real>

@@ -12,16 +12,16 @@ namespace deepwood {
 template <class Ops, class Key>
 class TileRanks {
  public:
-  // `tree` is the ruler's search_tree, if it has one.
-  static void find(const Ruler<Key>& ruler, const int32_t* tree, const Key* keys,
+  // `tree` is the ruler's search_tree, if it has one. `rows` is a multiple of 64.
+  static void find(const Ruler<Key>& ruler, const int32_t* tree, const Key* keys, size_t rows,
                    uint8_t* __restrict ranks) {
     if constexpr (Ops::kSearchedMarks > 0) {
       if (is_searched(ruler.count, Ops::kSearchedMarks)) {
-        return descend<kLeastSearchLevels>(ruler, tree, keys, ranks);
+        return descend<kLeastSearchLevels>(ruler, tree, keys, rows, ranks);
       }
     }
-    if (ruler.count <= kMostCounted * (1 + ruler.steps) / 2) return count(ruler, keys, ranks);
-    search(ruler, keys, ranks);
+    if (ruler.count <= kMostCounted * (1 + ruler.steps) / 2) return count(ruler, keys, rows, ranks);
+    search(ruler, keys, rows, ranks);
   }
 
  private:
@@ -40,9 +40,10 @@ class TileRanks {
   }
 
   // Few marks: each is compared with many keys at once.
-  static void count(const Ruler<Key>& ruler, const Key* keys, uint8_t* __restrict ranks) {
+  static void count(const Ruler<Key>& ruler, const Key* keys, size_t rows,
+                    uint8_t* __restrict ranks) {
     alignas(64) Key counts[kTileRows];
-    for (size_t r = 0; r < kTileRows; r += kHeld * Keys::size) {
+    for (size_t r = 0; r < rows; r += kHeld * Keys::size) {
       Keys held[kHeld];
       Keys count[kHeld];
 #pragma GCC unroll 4
@@ -57,7 +58,7 @@ class TileRanks {
 #pragma GCC unroll 4
       for (size_t i = 0; i < kHeld; ++i) count[i].store_aligned(counts + r + i * Keys::size);
     }
-    for (size_t r = 0; r < kTileRows; ++r) ranks[r] = static_cast<uint8_t>(counts[r]);
+    for (size_t r = 0; r < rows; ++r) ranks[r] = static_cast<uint8_t>(counts[r]);
   }
 
   template <size_t kLevel, size_t kLevels>
@@ -82,19 +83,19 @@ class TileRanks {
   // A binary search in every lane, with each level of marks in registers. Wide keys are searched by
   // their high words, and the few that tie with a mark's are then ranked one by one.
   template <size_t kLevels>
-  static void descend(const Ruler<Key>& ruler, const int32_t* tree, const Key* keys,
+  static void descend(const Ruler<Key>& ruler, const int32_t* tree, const Key* keys, size_t rows,
                       uint8_t* __restrict ranks) {
     if constexpr (size_t{1} << kLevels <= Ops::kSearchedMarks) {
-      if (ruler.count >> kLevels != 0) return descend<kLevels + 1>(ruler, tree, keys, ranks);
+      if (ruler.count >> kLevels != 0) return descend<kLevels + 1>(ruler, tree, keys, rows, ranks);
     }
     alignas(64) int32_t words[kTileRows];
     const int32_t* high = words;
     if constexpr (sizeof(Key) == 4) {
       high = keys;
     } else {  // a missing key must not tie with the padding
-      for (size_t r = 0; r < kTileRows; ++r) words[r] = std::min(high_word(keys[r]), INT32_MAX - 1);
+      for (size_t r = 0; r < rows; ++r) words[r] = std::min(high_word(keys[r]), INT32_MAX - 1);
     }
-    for (size_t r = 0; r < kTileRows; r += kHeld * Words::size) {
+    for (size_t r = 0; r < rows; r += kHeld * Words::size) {
       Words held[kHeld];
       Words place[kHeld];
       Words least_above[kHeld];
@@ -114,11 +115,11 @@ class TileRanks {
       }
     }
     int32_t ties = 0;
-    for (size_t r = 0; r < kTileRows; ++r) {
+    for (size_t r = 0; r < rows; ++r) {
       ranks[r] = static_cast<uint8_t>(words[r]);
       if constexpr (sizeof(Key) == 8) ties -= words[r] >> 31;
     }
-    if (ties > kMostTies) return search(ruler, keys, ranks);
+    if (ties > kMostTies) return search(ruler, keys, rows, ranks);
     for (size_t r = 0; ties > 0; r += Words::size) {
       if (xsimd::all(Words::load_aligned(words + r) >= Words(0))) continue;
       for (size_t i = r; i < r + Words::size; ++i) {
@@ -129,20 +130,21 @@ class TileRanks {
   static constexpr int32_t kMostTies = kTileRows / 16;
 
   // Ruler::rank, a step at a time over all rows.
-  static void search(const Ruler<Key>& ruler, const Key* keys, uint8_t* __restrict ranks) {
+  static void search(const Ruler<Key>& ruler, const Key* keys, size_t rows,
+                     uint8_t* __restrict ranks) {
     alignas(64) int32_t buckets[kTileRows];
     const Key least = ruler.least;
     const Key greatest = ruler.greatest;
     const RealOf<Key> origin = ruler.origin;
     const RealOf<Key> scale = ruler.scale;
-    for (size_t r = 0; r < kTileRows; ++r) {
+    for (size_t r = 0; r < rows; ++r) {
       buckets[r] = Ruler<Key>::bucket(keys[r], least, greatest, origin, scale);
     }
     const uint8_t* first_mark = ruler.first_mark.data();
     const Key* marks = ruler.marks.data();
     const auto pass = [&](uint32_t half, auto start) {
 #pragma GCC unroll 8
-      for (size_t r = 0; r < kTileRows; ++r) {
+      for (size_t r = 0; r < rows; ++r) {
         const size_t at = start(r);
         ranks[r] = at + (half & -static_cast<uint32_t>(keys[r] > marks[at + half - 1]));
       }
