@@ -8,6 +8,11 @@ namespace deepwood {
 template <ptrdiff_t kValue>
 using Constant = std::integral_constant<ptrdiff_t, kValue>;
 
+template <class T, size_t kLanes>
+struct VectorOf {
+  using Type [[gnu::vector_size(sizeof(T) * kLanes)]] = T;
+};
+
 // work(bytes) is compiled once for each vector size, with all that it calls. Unlike target_clones
 // this needs no ifunc, so it works in templates, with clang, and under the thread sanitizer.
 #ifdef __x86_64__

@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "io/base/error.h"
+#include "io/base/vectors.h"
+#include "layout/model/exponential.h"
 
 namespace deepwood {
 namespace {
@@ -72,13 +75,6 @@ Real softplus(Real x) {
 }
 
 template <class Real>
-Real sigmoid(Real x) {
-  // XGBoost caps the exponent, so that a float never overflows.
-  const Real exponent = sizeof(Real) == 4 ? std::min<Real>(-x, 88.7F) : -x;
-  return 1 / (1 + std::exp(exponent));
-}
-
-template <class Real>
 Real logit(Real x) {
   if (x < 0.3 || x > 0.65) return std::log(x / (1 - x));
   // Near a half, the quotient would lose the digits of a small result.
@@ -87,14 +83,30 @@ Real logit(Real x) {
 }
 
 template <class Real>
-void softmax(std::span<double> row) {
-  const auto greatest = static_cast<Real>(*std::ranges::max_element(row));
-  double total = 0;
-  for (double& x : row) {
-    x = std::exp(static_cast<Real>(x) - greatest);
-    total += x;
-  }
-  for (double& x : row) x = static_cast<Real>(x) / static_cast<Real>(total);
+void exponentiate_rows(double* values, size_t count, size_t rows, size_t stride) {
+  if (count == stride) return exponentiate<Real>({values, rows * count});
+  for (size_t r = 0; r < rows; ++r) exponentiate<Real>({values + r * stride, count});
+}
+
+// In passes over all rows, so that no exponential or division waits for another.
+template <class Real>
+void softmax(double* values, size_t count, size_t rows, size_t stride) {
+  const auto each_row = [=](auto change) {
+    with_vectors([=](auto /*bytes*/) DEEPWOOD_INLINE {
+      for (size_t r = 0; r < rows; ++r) change(values + r * stride);
+    });
+  };
+  each_row([count](double* row) DEEPWOOD_INLINE {
+    double greatest = row[0];
+    for (size_t c = 1; c < count; ++c) greatest = std::max(greatest, row[c]);
+    for (size_t c = 0; c < count; ++c)
+      row[c] = static_cast<Real>(row[c]) - static_cast<Real>(greatest);
+  });
+  exponentiate_rows<Real>(values, count, rows, stride);
+  each_row([count](double* row) DEEPWOOD_INLINE {
+    const auto total = static_cast<Real>(std::accumulate(row, row + count, 0.0));
+    for (size_t c = 0; c < count; ++c) row[c] = static_cast<Real>(row[c]) / total;
+  });
 }
 
 template <class Real>
@@ -161,9 +173,12 @@ void run_step(const Step& step, size_t count, double* values, size_t rows, size_
     case Op::kDivide:
       return each([](Real x, Real a) { return x / a; });
     case Op::kSigmoid:
-      return each([](Real x, Real) { return sigmoid(x); });
+      // XGBoost caps the exponent, so that a float never overflows.
+      each([](Real x, Real) { return sizeof(Real) == 4 ? std::min<Real>(-x, 88.7F) : -x; });
+      exponentiate_rows<Real>(values + step.first, count, rows, stride);
+      return each([](Real x, Real) { return 1 / (1 + x); });
     case Op::kExp:
-      return each([](Real x, Real) { return std::exp(x); });
+      return exponentiate_rows<Real>(values + step.first, count, rows, stride);
     case Op::kExp2:
       return each([](Real x, Real) { return std::exp2(x); });
     case Op::kSoftplus:
@@ -174,7 +189,7 @@ void run_step(const Step& step, size_t count, double* values, size_t rows, size_
     case Op::kHinge:
       return each([](Real x, Real) { return x > 0 ? 1.0 : 0.0; });
     case Op::kSoftmax:
-      return each_row(softmax<Real>);
+      return softmax<Real>(values + step.first, count, rows, stride);
     case Op::kSort:
       return each_row([](std::span<double> row) {
         std::ranges::sort(row,

@@ -13,11 +13,6 @@
 namespace deepwood {
 namespace {
 
-template <class T, size_t kLanes>
-struct VectorOf {
-  using Type [[gnu::vector_size(sizeof(T) * kLanes)]] = T;
-};
-
 // Does for a vector what to_key does for a value, and applies the rules. Vectors go by reference,
 // since the baseline's calling convention has no wide ones.
 template <class In, class Key, size_t kBytes>
@@ -132,8 +127,8 @@ class ReadAhead {
  public:
   // `steps` calls of `step` cover `rows` rows.
   ReadAhead(const Matrix& matrix, size_t slots, size_t rows, size_t steps) {
-    const bool is_packed = matrix.row_stride == ptrdiff_t(matrix.columns) * matrix.column_stride;
-    const auto row_bytes = static_cast<size_t>(matrix.row_stride);
+    const size_t row_bytes = matrix.columns * matrix.column_stride;
+    const bool is_packed = matrix.row_stride == 0 || matrix.row_stride == ptrdiff_t(row_bytes);
     if (is_packed && row_bytes > 2 * kLine && row_bytes <= slots * kLine) {
       lines_ = (rows * row_bytes / kLine + steps) / steps;
     }
@@ -168,7 +163,7 @@ bool convert_by_row(const KeyRules& rules, const Matrix& matrix, Stride column_s
     const size_t key_stride = block.row_stride;
     const size_t slots = columns.size();
     constexpr size_t kPiece = 32;
-    if (count == 1 || slots < 2 * kPiece) {
+    if (slots < 2 * kPiece) {
       for (size_t row = 0, rows = count; row < rows; ++row) {
         converter.gather(data + ptrdiff_t(row) * row_stride, offset, slots,
                          keys + row * key_stride);
@@ -176,11 +171,13 @@ bool convert_by_row(const KeyRules& rules, const Matrix& matrix, Stride column_s
       return converter.any_refused();
     }
     ReadAhead ahead(matrix, slots, 1, slots / kPiece);
+    ahead.start(data);
+    for (size_t step = 0; step < slots / kPiece; ++step) ahead.step();
     for (size_t row = 0; row < count; ++row, data += row_stride, keys += key_stride) {
       ahead.start(data + row_stride);
       for (size_t done = 0; done < slots; done += kPiece) {
         const size_t first = std::min(done, slots - kPiece);
-        ahead.step();
+        if (row + 1 < count) ahead.step();
         converter.gather(
             data, [&](size_t i) DEEPWOOD_INLINE { return offset(first + i); }, kPiece,
             keys + first);
