@@ -47,6 +47,7 @@ void Planner::drop_kernels() {
   const std::lock_guard lock(mutex_);
   size_t count = 0;
   for (Survey& survey : surveys_) {
+    survey.for_one_row.reset();
     for (Candidate& candidate : survey.candidates) dropped.at(count++) = std::move(candidate.built);
   }
 }
@@ -118,6 +119,7 @@ std::shared_ptr<const Planner::Resident> Planner::choose(const Job& job) {
     surveyed_[view].store(true, std::memory_order_release);
   }
   std::unique_lock lock(mutex_);
+  if (job.rows == 1 && survey.for_one_row) return survey.for_one_row;
   const std::shared_ptr<const Resident>* best = nullptr;
   double best_seconds = kNever;
   for (const Candidate& candidate : survey.candidates) {
@@ -134,9 +136,11 @@ std::shared_ptr<const Planner::Resident> Planner::choose(const Job& job) {
       1 + static_cast<double>(job.request.rows_to_come) / static_cast<double>(job.rows);
   Candidate* worthwhile = nullptr;
   double best_gain = 0;
+  bool is_settled = job.rows == 1;
   for (Candidate& candidate : survey.candidates) {
     const double gain = 0.85 * best_seconds - candidate.forecast.cost.seconds(job.rows);
     if (candidate.built || (gain <= 0 && !forced_)) continue;
+    is_settled = false;
     const bool pays = candidate.regret + gain * jobs >= candidate.forecast.build_seconds / 2;
     if ((forced_ ? candidate.regret > -kNever : pays) &&
         (worthwhile == nullptr || gain > best_gain)) {
@@ -145,6 +149,7 @@ std::shared_ptr<const Planner::Resident> Planner::choose(const Job& job) {
     }
     candidate.regret += gain;
   }
+  if (is_settled) survey.for_one_row = chosen;
   if (worthwhile == nullptr || building_ == fork_generation()) return chosen;
 
   // The others start again, against the new kernel.
@@ -213,6 +218,7 @@ std::shared_ptr<const Planner::Resident> Planner::build(Survey& survey, Candidat
   std::vector<std::shared_ptr<const Resident>> beaten;  // freed after the lock is gone
   beaten.reserve(survey.candidates.size());
   const std::lock_guard lock(mutex_);
+  survey.for_one_row.reset();
   for (Candidate& other : survey.candidates) {
     if (always_beats(needs.cost, other.forecast.cost)) beaten.push_back(std::move(other.built));
   }

@@ -55,6 +55,7 @@ class Planner {
   };
   struct Survey {
     std::vector<Candidate> candidates;
+    std::shared_ptr<const Resident> for_one_row;  // one of theirs, once no other could gain on it
     double stored_seconds_per_row = 0;
     double stored_seconds_per_visit = 0;
   };
