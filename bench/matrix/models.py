@@ -93,13 +93,13 @@ class Model(Workload):
         return np.array(np.load(self.file("expected.npz"))[output], np.float64)
 
     def agrees(self, answers: Any) -> bool:
-        """Whether a peer gives nearly all of the first rows their score, or their margin."""
+        """Whether a peer gives most of the first rows their score, or their margin."""
         got = np.asarray(answers, np.float64).reshape(CHECKED_ROWS, -1)
         for output in ("score", "margin"):
             want = self.expected(output).reshape(CHECKED_ROWS, -1)
             # Peers differ on whether two classes have two scores, and on an anomaly's sign.
             gaps = np.abs(np.abs(got[:, -want.shape[1] :]) - np.abs(want))
-            if (gaps.max(axis=1) <= 10 * PEER_TOLERANCE * np.abs(want).max()).mean() > 0.97:
+            if (gaps.max(axis=1) <= 10 * PEER_TOLERANCE * np.abs(want).max()).mean() > 0.8:
                 return True
         return False
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from bench.peers.peer import Peer, Scorer, as_float32
-from bench.peers.trees import plain_trees
+from bench.peers.trees import least_float32_above, plain_trees
 from bench.row_loop import EntryPoint, address
 from bench.workloads import Workload
 
@@ -53,18 +53,29 @@ def _attributes(workload: Workload) -> dict[str, Any]:
     return attributes
 
 
-def _from_classifier(workload: Workload) -> bytes:
-    """TreeEnsemble has no vector leaves, and the operator that skl2onnx writes does."""
-    from skl2onnx import convert_sklearn
-    from skl2onnx.common.data_types import FloatTensorType, Int64TensorType
-
-    model = convert_sklearn(
-        workload.load(),
-        initial_types=[("x", FloatTensorType([None, workload.rows(1).shape[1]]))],
-        final_types=[("label", Int64TensorType([None])), ("y", FloatTensorType([None, None]))],
-        options={"zipmap": False},
-    )
-    return bytes(model.SerializeToString())
+def _vote_attributes(workload: Workload) -> dict[str, Any]:
+    """For a scikit-learn classifier. Only the older TreeEnsembleRegressor has vector leaves."""
+    parts: dict[str, list[Any]] = defaultdict(list)
+    trees = [member.tree_ for member in workload.load().estimators_]
+    for number, tree in enumerate(trees):
+        leaf = tree.children_left < 0
+        nodes, classes = np.nonzero(tree.value[:, 0] * leaf[:, None])
+        columns = {
+            "nodes_treeids": np.full(len(leaf), number),
+            "nodes_nodeids": np.arange(len(leaf)),
+            "nodes_modes": np.where(leaf, "LEAF", "BRANCH_LT"),
+            "nodes_featureids": tree.feature.clip(0),
+            "nodes_values": least_float32_above(tree.threshold),
+            "nodes_truenodeids": tree.children_left.clip(0),
+            "nodes_falsenodeids": tree.children_right.clip(0),
+            "target_treeids": np.full(len(nodes), number),
+            "target_nodeids": nodes,
+            "target_ids": classes,
+            "target_weights": tree.value[nodes, 0, classes] / len(trees),
+        }
+        for name, values in columns.items():
+            parts[name] += values.tolist()
+    return parts
 
 
 class OnnxRuntime(Peer):
@@ -75,12 +86,13 @@ class OnnxRuntime(Peer):
     def convert(self, workload: Workload) -> None:
         from onnx import AttributeProto, TensorProto, helper, numpy_helper
 
-        if workload.recipe.estimator.endswith("Classifier"):
-            self.artifact(workload).write_bytes(_from_classifier(workload))
-            return
-        width = workload.width
-        node = helper.make_node("TreeEnsemble", ["x"], ["y"], domain="ai.onnx.ml", n_targets=width)
-        for name, array in _attributes(workload).items():
+        width, votes = workload.width, workload.recipe.estimator.endswith("Classifier")
+        operator, version = ("TreeEnsembleRegressor", 3) if votes else ("TreeEnsemble", 5)
+        given = _vote_attributes(workload) if votes else {}
+        node = helper.make_node(
+            operator, ["x"], ["y"], domain="ai.onnx.ml", n_targets=width, **given
+        )
+        for name, array in {} if votes else _attributes(workload).items():
             if name in ("nodes_splits", "nodes_modes", "leaf_weights"):
                 node.attribute.append(helper.make_attribute(name, numpy_helper.from_array(array)))
             else:
@@ -92,7 +104,7 @@ class OnnxRuntime(Peer):
             [helper.make_tensor_value_info("x", TensorProto.FLOAT, [None, columns])],
             [helper.make_tensor_value_info("y", TensorProto.FLOAT, [None, width])],
         )
-        opsets = [helper.make_opsetid("", 21), helper.make_opsetid("ai.onnx.ml", 5)]
+        opsets = [helper.make_opsetid("", 21), helper.make_opsetid("ai.onnx.ml", version)]
         model = helper.make_model(graph, opset_imports=opsets, ir_version=10)
         self.artifact(workload).write_bytes(model.SerializeToString())
 
