@@ -82,7 +82,10 @@ TEST_P(Bounded, SampledPointsObeyTheLimits) {
     ranges.push_back({column, false, {&low[column], columns_}, {&high[column], columns_}});
   }
   const std::vector<double> found = limits(open(0, 2), ranges);
-  const size_t tight = open(0, 1).summary().least_memory + (150 << 10);
+  const Model roomy = open(0, 1);
+  // Ranges hold two more feature programs.
+  const size_t tight =
+      roomy.summary().least_memory + 2 * roomy.features().memory_size() + (150 << 10);
   const Model small = open(tight, 2);
   EXPECT_TRUE(same_bits(limits(small, ranges), found));
   EXPECT_LE(small.stats().peak_memory, tight);
