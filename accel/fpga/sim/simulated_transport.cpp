@@ -8,7 +8,7 @@
 namespace deepwood::fpga {
 namespace {
 
-// The host's memory is the device's too, at the same address.
+// The host's memory is the device's too.
 class SimulatedBuffer final : public Buffer {
  public:
   explicit SimulatedBuffer(size_t bytes) : memory(AlignedBuffer::mapped(bytes)) {}
@@ -17,7 +17,8 @@ class SimulatedBuffer final : public Buffer {
   void upload(size_t /*bytes*/) override {}
   void download(size_t /*bytes*/) override {}
 
-  uint64_t address() const { return reinterpret_cast<uintptr_t>(memory.data()); }
+  // Spread out, so that an overrun is a bus error even if the host put two buffers side by side.
+  uint64_t address() const { return reinterpret_cast<uintptr_t>(memory.data()) << 8; }
 
   const AlignedBuffer memory;
 };
