@@ -5,19 +5,17 @@
 
 #include <array>
 #include <cerrno>
-#include <cstdlib>
 #include <new>
 #include <numeric>
 #include <string_view>
 #include <utility>
 
+#include "io/base/environment.h"
+
 namespace deepwood {
 namespace {
 
-bool switched_off() {
-  const char* setting = std::getenv("DEEPWOOD_IO_URING");
-  return setting && std::string_view(setting) == "0";
-}
+bool switched_off() { return environment_value("DEEPWOOD_IO_URING") == "0"; }
 
 bool passing(int error) { return error == EINTR || error == EAGAIN || error == EBUSY; }
 bool shortage(int error) { return error == ENOMEM || error == EMFILE || error == ENFILE; }

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "accel/cpu/isa.h"
+#include "accel/cpu/leaf_vectors.h"
 #include "accel/cpu/linear_leaves.h"
 #include "accel/cpu/row_set_catalog.h"
 #include "accel/leaves.h"
@@ -62,7 +63,8 @@ void put_entry(Bytes value, size_t piece, size_t entry, size_t entries, std::byt
 double look_up_cycles(const Isa& isa, const Destination& to, size_t entries) {
   if (to.leaf_kind == LeafKind::kLinear)
     return (entries <= isa.double_table ? 5.0 : 12.0) * kTileRows;
-  return to.width * (permutes(isa, to, entries) ? 200.0 : entries > 256 ? 700.0 : 380.0);
+  if (permutes(isa, to, entries)) return to.width * 200.0;
+  return (lies_side_by_side(to) ? 1 + to.width / 4.0 : to.width) * (entries > 256 ? 700.0 : 380.0);
 }
 
 Cost cost_of(const Isa& isa, double cycles) {
@@ -295,7 +297,8 @@ class BitslicedKernel final : public Kernel {
     for (SlicedGroup& group : groups) {
       group.permutes = permutes(isa_, group.to, group.entries);
       group.first_byte = bytes;
-      bytes += size_t{group.to.width} * group.trees * group.entries * entry_size(group.to);
+      bytes += (group.permutes ? group.to.width : padded_width(group.to)) * group.trees *
+               group.entries * entry_size(group.to);
     }
     tables_ = AlignedBuffer(bytes + 64);  // a permute may load a whole register past a small table
     std::ranges::fill(tables_.span(), std::byte{0});
@@ -311,12 +314,16 @@ class BitslicedKernel final : public Kernel {
     const size_t size = entry_size(group.to);
     const size_t piece = group.permutes ? piece_size(group.entries, isa_.word_table) : size;
     for (size_t k = 0; k < group.to.width; ++k) {
-      std::byte* table =
-          tables_.data() + group.first_byte + (k * group.trees + tree) * group.entries * size;
+      const bool side_by_side = !group.permutes && lies_side_by_side(group.to);
+      const size_t stride = side_by_side ? padded_width(group.to) : 1;
+      const size_t first = side_by_side ? tree * group.entries * stride + k
+                                        : (k * group.trees + tree) * group.entries;
+      std::byte* table = tables_.data() + group.first_byte + first * size;
       for (size_t e = 0; e < pending.entries(); ++e) {
         const double& value = pending.table[k * pending.entries() + e];
         const auto narrow = static_cast<float>(value);
-        put_entry(size == 4 ? bytes_of(narrow) : bytes_of(value), piece, e, group.entries, table);
+        put_entry(size == 4 ? bytes_of(narrow) : bytes_of(value), piece, e * stride, group.entries,
+                  table);
       }
     }
   }
@@ -349,7 +356,8 @@ std::optional<Forecast> forecast_bitsliced(const Isa& isa, const Schema& schema,
     tests += shape->tests;
     sets += std::min(tree.splits, tree.set_codes);
     codes += tree.set_codes;
-    entries += std::max(shape->entries(), kLeastEntries) * tree.width;
+    entries +=
+        std::max(shape->entries(), kLeastEntries) * padded_width(destinations.of(tree.role()));
     if (tree.leaf_kind == LeafKind::kLinear) {  // its dense tables, which grow by doubling
       const size_t tables = kMostDenseGrowth * tree.terms / (tree.splits + 1);
       other +=

@@ -33,7 +33,7 @@ struct HalfSpace {
 // with the greatest word.
 inline constexpr size_t kLeastSearchLevels = 3;
 
-constexpr bool is_searched(size_t marks, size_t most) {
+[[gnu::always_inline]] constexpr bool is_searched(size_t marks, size_t most) {
   return marks >> (kLeastSearchLevels - 1) != 0 && marks <= most;
 }
 
@@ -100,8 +100,8 @@ constexpr size_t piece_size(size_t entries, size_t word_table) {
   return entries <= word_table ? 4 : 1;
 }
 
-// Trees that add to the same place. Their tables lie sum by sum, and then tree by tree. The entry
-// of a linear leaf is a TermRun.
+// Trees that add to the same place. Their tables lie sum by sum, and then tree by tree, unless
+// loads read leaves that lie side by side. The entry of a linear leaf is a TermRun.
 struct SlicedGroup {
   Destination to;
   uint32_t trees;

@@ -1,8 +1,8 @@
 #include "accel/cpu/isa.h"
 
-#include <cstdlib>
 #include <string>
 
+#include "io/base/environment.h"
 #include "io/base/error.h"
 
 namespace deepwood {
@@ -25,10 +25,10 @@ std::vector<const Isa*> supported_isas() {
 }
 
 const Isa& choose_isa() {
-  const char* wanted = std::getenv("DEEPWOOD_ISA");
+  const std::string wanted = environment_value("DEEPWOOD_ISA");
   std::string names;
   for (const Isa* isa : supported_isas()) {
-    if (wanted == nullptr || *wanted == '\0' || isa->name == wanted) return *isa;
+    if (wanted.empty() || isa->name == wanted) return *isa;
     names += fmt::format("{}{}", names.empty() ? "" : ", ", isa->name);
   }
   fail(ErrorKind::kInvalidArgument, "DEEPWOOD_ISA is \"{}\", but this CPU runs only {}", wanted,

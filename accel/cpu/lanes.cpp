@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "accel/cpu/isa.h"
+#include "accel/cpu/leaf_vectors.h"
 #include "accel/cpu/linear_leaves.h"
 #include "accel/leaves.h"
 
@@ -57,14 +58,15 @@ Plan plan_for(const Schema& schema, std::span<const TreeEntry> trees) {
                             static_cast<uint32_t>(plan.runs.size() - 1), run.trees++};
     group.splits = std::max(group.splits, tree.splits);
     run.leaves = std::max(run.leaves, tree.splits + 1);
-    plan.additions +=
-        to.leaf_kind == LeafKind::kLinear ? 2 + tree.terms / (tree.splits + 1) : to.width;
+    plan.additions += to.leaf_kind == LeafKind::kLinear ? 2 + tree.terms / (tree.splits + 1)
+                      : lies_side_by_side(to)           ? 1 + to.width / 8
+                                                        : to.width;
   }
   if (!plan.groups.empty()) plan.splits += plan.groups.back().splits;
   for (LaneRun& run : plan.runs) {
     size_t& values = plan.values[holds_floats(run.to) ? 0 : 1];
     run.first_value = values;
-    values += size_t{run.to.width} * run.trees * run.leaves;
+    values += padded_width(run.to) * run.trees * run.leaves;
   }
   return plan;
 }
@@ -122,8 +124,10 @@ class LanesKernel final : public Kernel {
         spread_leaf(tree, node.leaf(), run.to.precision, values.data(), 1);
       }
       for (size_t k = 0; k < values.size(); ++k) {
+        const size_t leaf = seat.in_run * run.leaves + node.leaf();
         const size_t at =
-            run.first_value + (k * run.trees + seat.in_run) * run.leaves + node.leaf();
+            run.first_value + (lies_side_by_side(run.to) ? leaf * padded_width(run.to) + k
+                                                         : k * run.trees * run.leaves + leaf);
         if (holds_floats(run.to)) {
           program_.floats[at] = static_cast<float>(values[k]);
         } else {

@@ -38,7 +38,8 @@ struct LaneGroup {
   uint32_t runs;
 };
 
-// Trees of a group that add to the same place. Their leaves lie sum by sum, and then tree by tree.
+// Trees of a group that add to the same place. Their leaves lie sum by sum, and then tree by tree,
+// unless they lie side by side.
 struct LaneRun {
   Destination to;
   uint32_t trees;

@@ -1,9 +1,9 @@
 #include "src/engine/locators.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <mutex>
 
+#include "io/base/environment.h"
 #include "io/base/error.h"
 #include "src/engine/cell_store.h"
 
@@ -16,10 +16,10 @@ constexpr double kPerPage = 200e-9;
 constexpr double kPerFoundBox = 10e-9;
 
 std::optional<Locator> forced_locator() {
-  const char* wanted = std::getenv("DEEPWOOD_LOCATOR");
-  if (wanted == nullptr || *wanted == '\0') return std::nullopt;
-  if (wanted == std::string_view("canopy")) return Locator::kCanopy;
-  if (wanted == std::string_view("index")) return Locator::kIndex;
+  const std::string wanted = environment_value("DEEPWOOD_LOCATOR");
+  if (wanted.empty()) return std::nullopt;
+  if (wanted == "canopy") return Locator::kCanopy;
+  if (wanted == "index") return Locator::kIndex;
   fail(ErrorKind::kInvalidArgument, "DEEPWOOD_LOCATOR is \"{}\", not one of canopy, index", wanted);
 }
 

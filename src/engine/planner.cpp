@@ -1,10 +1,10 @@
 #include "src/engine/planner.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <limits>
 #include <mutex>
 
+#include "io/base/environment.h"
 #include "layout/read/tree_reader.h"
 
 namespace deepwood {
@@ -15,8 +15,8 @@ constexpr int kKernelRank = BlockCache::kNormalRank + 1;
 constexpr double kNever = std::numeric_limits<double>::infinity();
 
 std::optional<std::string_view> forced_kernel() {
-  const char* wanted = std::getenv("DEEPWOOD_KERNEL");
-  if (wanted == nullptr || *wanted == '\0') return std::nullopt;
+  const std::string wanted = environment_value("DEEPWOOD_KERNEL");
+  if (wanted.empty()) return std::nullopt;
   if (wanted == kStored) return kStored;
   std::string names(kStored);
   for (const KernelKind& kind : kernel_kinds()) {

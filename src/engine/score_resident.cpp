@@ -1,9 +1,9 @@
 #include <algorithm>
-#include <atomic>
-#include <exception>
-#include <mutex>
+#include <optional>
+#include <vector>
 
 #include "io/base/aligned_buffer.h"
+#include "io/base/share_out.h"
 #include "src/engine/scoring.h"
 
 namespace deepwood {
@@ -37,31 +37,26 @@ void score_chunk(const Kernel& kernel, Chunk& chunk, size_t first, size_t count,
 
 void score_in_parallel(Context& context, const Kernel& kernel, const Job& job, const Plan& plan,
                        size_t workers) {
-  std::atomic<size_t> next{0};
-  // Chunks are taken in order, so the first that fails has the first bad row.
-  std::mutex mutex;
-  size_t failed_at = job.rows;
-  std::exception_ptr failure;
-  context.threads.run(workers, [&](size_t worker) {
-    size_t first = 0;
-    try {
-      AlignedBuffer memory = context.scratch.take(plan.worker_bytes);
-      Chunk chunk(job, plan.capacity, kernel.needs().whole_tiles, memory.data());
-      while ((first = next.fetch_add(plan.rows)) < job.rows) {
-        score_chunk(kernel, chunk, first, std::min(plan.rows, job.rows - first),
-                    memory.data() + plan.chunk_bytes);
-        if (worker == 0) job.poll();
-      }
-      context.scratch.give_back(std::move(memory));
-    } catch (...) {
-      next = job.rows;
-      const std::lock_guard lock(mutex);
-      if (first >= failed_at) return;
-      failed_at = first;
-      failure = std::current_exception();
+  struct alignas(64) Worker {
+    AlignedBuffer memory;
+    std::optional<Chunk> chunk;
+  };
+  std::vector<Worker> all(workers);
+  const size_t chunks = (job.rows + plan.rows - 1) / plan.rows;
+  share_out(context.threads, workers, chunks, [&](size_t worker, size_t number) {
+    auto& [memory, chunk] = all[worker];
+    if (!chunk) {
+      memory = context.scratch.take(plan.worker_bytes);
+      chunk.emplace(job, plan.capacity, kernel.needs().whole_tiles, memory.data());
     }
+    const size_t first = number * plan.rows;
+    score_chunk(kernel, *chunk, first, std::min(plan.rows, job.rows - first),
+                memory.data() + plan.chunk_bytes);
+    if (worker == 0) job.poll();
   });
-  if (failure) std::rethrow_exception(failure);
+  for (Worker& worker : all) {
+    if (worker.chunk) context.scratch.give_back(std::move(worker.memory));
+  }
 }
 
 }  // namespace

@@ -6,11 +6,11 @@
 #include <optional>
 
 #include "accel/leaves.h"
+#include "io/base/share_out.h"
 #include "src/engine/chunk.h"
 #include "src/engine/head_limits.h"
 #include "src/engine/working_memory.h"
 #include "src/query/range_walk.h"
-#include "src/query/share_out.h"
 
 namespace deepwood {
 namespace {

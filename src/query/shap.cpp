@@ -7,10 +7,10 @@
 
 #include "index/key.h"
 #include "io/base/aligned_buffer.h"
+#include "io/base/share_out.h"
 #include "src/engine/chunk.h"
 #include "src/engine/working_memory.h"
 #include "src/query/shap_program.h"
-#include "src/query/share_out.h"
 
 namespace deepwood {
 namespace {

@@ -72,6 +72,12 @@ inline std::vector<NamedRecipe> recipes() {
       {"LargeOrderedLinear",
        "bflw",
        {.trees = 6, .leaves = 200, .leaf_kind = LeafKind::kLinear, .like_lightgbm = true}},
+      {"WideVectors",
+       "bflw",
+       {.outputs = 27, .trees = 9, .leaves = 200, .leaf_kind = LeafKind::kVector}},
+      {"LargeVectors",
+       "bfw",
+       {.outputs = 3, .trees = 5, .leaves = 900, .leaf_kind = LeafKind::kVector}},
       {"Wide", "bw", {.trees = 40, .leaves = 16, .numeric_columns = 300}},
   };
   std::vector<NamedRecipe> all;

@@ -51,9 +51,15 @@ class ValueWriter {
       out.append(reinterpret_cast<const char*>(answer_.values.data()), answer_.values.size());
       return;
     }
-    for (size_t index = 0; index < count; ++index) {
-      shape_.targets.empty() ? put_bytes(out, static_cast<int64_t>(value(index)))
-                             : put_binary_label(out, label(index));
+    if (!shape_.targets.empty()) {
+      for (size_t index = 0; index < count; ++index) put_binary_label(out, label(index));
+      return;
+    }
+    std::array<int64_t, 512> run;
+    for (size_t first = 0; first < count; first += run.size()) {
+      const size_t size = std::min(run.size(), count - first);
+      for (size_t i = 0; i < size; ++i) run[i] = static_cast<int64_t>(value(first + i));
+      out.append(reinterpret_cast<const char*>(run.data()), size * sizeof(int64_t));
     }
   }
 
@@ -147,7 +153,8 @@ void write_tensors(Call& call) {
   out = naming_the_model(call.model);
   if (!call.id.empty()) (out += ",\"id\":") += json_string(call.id);
   out += ",\"outputs\":[";
-  std::string binary;
+  std::vector<std::string> labels;  // whose size is known only once they are written
+  size_t binary_bytes = 0;
   for (const Answer& answer : call.answers) {
     const AnswerShape& shape = answer.output->shape;
     const ValueWriter values(answer);
@@ -156,9 +163,13 @@ void write_tensors(Call& call) {
         out, fmt::format(R"({{"name":"{}","datatype":"{}","shape":[{},{}],)", answer.output->tensor,
                          datatype_of(shape), call.rows.count, shape.width));
     if (answer.binary) {
-      const size_t before = binary.size();
-      values.put_binary(binary, count);
-      out += fmt::format(R"("parameters":{{"binary_data_size":{}}})", binary.size() - before);
+      size_t size = shape.whole_numbers ? count * sizeof(int64_t) : answer.values.size();
+      if (!shape.targets.empty()) {
+        values.put_binary(labels.emplace_back(), count);
+        size = labels.back().size();
+      }
+      binary_bytes += size;
+      out += fmt::format(R"("parameters":{{"binary_data_size":{}}})", size);
     } else {
       put_json_array(out += "\"data\":", values, 0, count);
     }
@@ -168,7 +179,17 @@ void write_tensors(Call& call) {
   if (std::ranges::none_of(call.answers, &Answer::binary)) return;
   response.content_type = "application/octet-stream";
   response.headers.emplace_back("Inference-Header-Content-Length", std::to_string(out.size()));
-  out += binary;
+  out.reserve(out.size() + binary_bytes);
+  auto written = labels.begin();
+  for (const Answer& answer : call.answers) {
+    if (!answer.binary) continue;
+    const AnswerShape& shape = answer.output->shape;
+    if (shape.targets.empty()) {
+      ValueWriter(answer).put_binary(out, call.rows.count * shape.width);
+    } else {
+      out += *written++;
+    }
+  }
 }
 
 void write_csv(Call& call, bool with_header) {

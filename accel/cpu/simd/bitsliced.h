@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "accel/cpu/leaf_vectors.h"
 #include "accel/cpu/simd/half_spaces.h"
 #include "accel/cpu/simd/leaf_numbers.h"
 #include "accel/cpu/simd/linear_tiles.h"
@@ -38,6 +39,9 @@ class TileScorer {
         if (group.to.leaf_kind == LeafKind::kLinear) {
           return linear.add(group, trees, low, sums.column<Real>(group.to.sum));
         }
+        if (!group.permutes && lies_side_by_side(group.to)) {
+          return add_vectors(group, reinterpret_cast<const Real*>(tables), low, rows, sums);
+        }
         for (size_t k = 0; k < group.to.width; ++k) {
           Real* out = sums.column<Real>(group.to.sum + k);
           if (group.permutes) {
@@ -66,6 +70,20 @@ class TileScorer {
 #if defined(__x86_64__)
     asm("" : "+x"(value));
 #endif
+  }
+
+  template <class Real>
+  [[gnu::noinline]] static void add_vectors(const SlicedGroup group, const Real* tables,
+                                            const uint8_t* numbers, size_t rows, const Sums sums) {
+    const auto add = [&](auto leaf_of) {
+      for (size_t r = 0; r < rows; ++r) {
+        add_leaf_vectors(
+            group.to, tables, group.trees, group.entries,
+            [&](size_t t) { return leaf_of(numbers + t * kTileRows + r); }, sums, r);
+      }
+    };
+    if (group.entries <= 256) return add([](const uint8_t* number) { return *number; });
+    add([](const uint8_t* number) { return *number | size_t{number[kHigh]} << 8; });
   }
 
   // Eight rows' sums stay in registers through a few trees, whose tables fit the first-level cache.

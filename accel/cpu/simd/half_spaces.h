@@ -37,7 +37,8 @@ class HalfSpaces {
   static constexpr size_t kMostCompared = 4;  // half-spaces of a slot that need no ranks
 
   // One more than the missing key is the least key, so adding one sends the missing rows left.
-  [[gnu::always_inline]] static Set rows_above(const Key* keys, Key mark, bool missing_left) {
+  [[gnu::always_inline]] static Set rows_above(const Key* keys, size_t rows, Key mark,
+                                               bool missing_left) {
     using Keys = xsimd::batch<Key, typename Ops::Arch>;
     const auto shifted = [=](Keys values) {  // unsigned, so that it may wrap
       using Unsigned = xsimd::batch<std::make_unsigned_t<Key>, typename Ops::Arch>;
@@ -50,6 +51,7 @@ class HalfSpaces {
       Keys bits(0);
 #pragma GCC unroll 8
       for (size_t j = 0; j < 8; ++j) {
+        if (j * kRowSetBytes == rows) break;
         const Keys held = shifted(Keys::load_unaligned(keys + j * kRowSetBytes + b));
         bits = xsimd::select(held > marks, bits | Keys(1 << j), bits);
       }
@@ -77,7 +79,8 @@ class HalfSpaces {
     const Ruler<Key>& ruler = slot.ruler;
     if (spaces.size() <= kMostCompared) {
       for (const HalfSpace space : spaces) {
-        rows_above(keys, ruler.marks[space.low / kRowSetBytes - 1], space.high != 0).store(out);
+        rows_above(keys, rows, ruler.marks[space.low / kRowSetBytes - 1], space.high != 0)
+            .store(out);
         out += kRowSetBytes;
       }
       return out;
@@ -90,7 +93,7 @@ class HalfSpaces {
     fill_at_least(bits, low);
     fill_at_least(bits + 4, high);
     if (slot.has_missing_left) {
-      const Set present = rows_above(keys, kMissingKey<Key>, true);
+      const Set present = rows_above(keys, rows, kMissingKey<Key>, true);
       for (size_t n = 0; n <= (ruler.count + 15) / 16; ++n) high[17 + n] = high[n] & present;
     }
     for (const HalfSpace space : spaces) {

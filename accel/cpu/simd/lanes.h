@@ -3,6 +3,7 @@
 #include <xsimd/xsimd.hpp>
 
 #include "accel/cpu/lanes.h"
+#include "accel/cpu/leaf_vectors.h"
 #include "accel/cpu/linear_leaves.h"
 
 namespace deepwood {
@@ -154,6 +155,10 @@ class LaneScorer {
   [[gnu::always_inline]] static void add_leaves(const LaneRun& run, const uint8_t* leaves,
                                                 const Real* values, const Sums& sums, size_t row) {
     values += run.first_value;
+    if (lies_side_by_side(run.to)) {
+      return add_leaf_vectors(
+          run.to, values, run.trees, run.leaves, [=](size_t t) { return leaves[t]; }, sums, row);
+    }
     for (size_t k = 0; k < run.to.width; ++k) {
       Real& out = sums.column<Real>(run.to.sum + k)[row];
       Real sum = out;

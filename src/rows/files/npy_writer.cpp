@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <limits>
 
@@ -126,7 +127,12 @@ class NpyWriter final : public AnswerWriter {
         if (!padding_.empty()) out_.put(std::string_view(padding_).substr(label.size()));
       }
     } else if (as_integers_) {
-      for (const Number answer : answers) out_.put(bytes_of(static_cast<int64_t>(answer)));
+      std::array<int64_t, 512> run;
+      for (size_t first = 0; first < answers.size(); first += run.size()) {
+        const size_t count = std::min(run.size(), answers.size() - first);
+        std::copy_n(&answers[first], count, run.begin());
+        out_.put({reinterpret_cast<const char*>(run.data()), count * sizeof(int64_t)});
+      }
     } else {
       out_.put({reinterpret_cast<const char*>(answers.data()), answers.size_bytes()});
     }
