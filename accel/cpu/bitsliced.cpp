@@ -64,7 +64,8 @@ double look_up_cycles(const Isa& isa, const Destination& to, size_t entries) {
   if (to.leaf_kind == LeafKind::kLinear)
     return (entries <= isa.double_table ? 5.0 : 12.0) * kTileRows;
   if (permutes(isa, to, entries)) return to.width * 200.0;
-  return (lies_side_by_side(to) ? 1 + to.width / 4.0 : to.width) * (entries > 256 ? 700.0 : 380.0);
+  if (entries > 256) return to.width * 700.0;
+  return (lies_side_by_side(to) ? 1 + to.width / 4.0 : to.width) * 380.0;
 }
 
 Cost cost_of(const Isa& isa, double cycles) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "accel/kernel.h"
 #include "io/base/vectors.h"
@@ -37,10 +38,11 @@ template <class Real, size_t kPieces = 2, class LeafOf>
     const auto sum_of = [&](size_t lane) -> Real& {
       return sums.column<Real>(to.sum + std::min(first + lane, width - 1))[row];
     };
-    Piece held[kPieces] = {};
-#pragma GCC unroll 16
-    for (size_t lane = 0; lane < kPieces * kPiece; ++lane)
-      held[lane / kPiece][lane % kPiece] = sum_of(lane);
+    Piece held[kPieces];
+    [&]<size_t... kLane>(std::index_sequence<kLane...>) DEEPWOOD_INLINE {
+      for (size_t p = 0; p < kPieces; ++p) held[p] = Piece{sum_of(p * kPiece + kLane)...};
+    }
+    (std::make_index_sequence<kPiece>());
     const Real* table = tables + first;
 #pragma GCC unroll 4
     for (size_t t = 0; t < trees; ++t, table += leaves * stride) {

@@ -62,6 +62,7 @@ class Walker {
   }
 
  private:
+  static constexpr uint32_t kEmptySet = 0;
   enum class Tests : uint8_t { kPlain, kMissing, kAny };
 
   // Takes each walk from its node to a leaf.
@@ -76,7 +77,12 @@ class Walker {
       size_t right = kTests == Tests::kPlain ? key > threshold : is_above(key, threshold, link);
       if constexpr (kTests == Tests::kAny) {
         const size_t is_set = -static_cast<size_t>((link & kSetTest) != 0);
-        const size_t member = is_member(key, sets + (threshold & is_set) * 4, link);
+        // A split on a number looks in an empty set, so that nothing branches on its kind.
+        const auto own = reinterpret_cast<uintptr_t>(sets) + threshold * size_t{4};
+        const auto empty = reinterpret_cast<uintptr_t>(&kEmptySet);
+        // NOLINTNEXTLINE(performance-no-int-to-ptr)
+        const auto* set = reinterpret_cast<const std::byte*>(empty ^ ((empty ^ own) & is_set));
+        const size_t member = is_member(key, set, link);
         right ^= (right ^ member) & is_set;
       }
       const size_t children = link >> test_bits;
