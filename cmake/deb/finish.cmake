@@ -34,6 +34,11 @@ foreach(component ${CPACK_COMPONENTS_ALL})
     compress(${share}/man/man1/deepwood.1)
     file(RENAME ${share}/zsh/site-functions ${share}/zsh/vendor-completions)
   endif()
+  if(component STREQUAL sqlite)
+    file(WRITE ${share}/lintian/overrides/${${package}}
+      "# Nothing links it. SQLite loads it by name, from the system's search path.
+sharedobject-in-library-directory-missing-soname\n")
+  endif()
   execute_process(COMMAND chmod -R go=u-w ${CPACK_TEMPORARY_DIRECTORY}/${component}
     COMMAND_ERROR_IS_FATAL ANY)
 endforeach()
