@@ -51,7 +51,7 @@ def _check(model: Model, cell: Cell, batches: list[Any]) -> None:
         raise DisagreementError(f"{model.name}, {cell.describe()}: {count:,} answers differ")
 
 
-def _time(model: Model, cell: Cell) -> Result:
+def time_cell(model: Model, cell: Cell) -> Result:
     interface = INTERFACES[cell.interface]
     memory = None if cell.resident else small_budget(model, cell)
     warm = product.DEEPWOOD.warm_seconds(model) if interface.keeps_model and cell.resident else 0
@@ -70,7 +70,7 @@ def _time(model: Model, cell: Cell) -> Result:
 
 
 def _time_each(models: Mapping[str, Model], cells: Sequence[Cell]) -> dict[Cell, Result]:
-    return {cell: _time(models[cell.name], cell) for cell in cells}
+    return {cell: time_cell(models[cell.name], cell) for cell in cells}
 
 
 def measure(models: Mapping[str, Model], cells: Sequence[Cell], isa: str) -> dict[Cell, Result]:

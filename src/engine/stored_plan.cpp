@@ -68,7 +68,7 @@ class StoredPlanner {
     choose_way();
     const size_t least = memory();
     ask_for_all();
-    const size_t most = std::max(least, std::min(memory(), spare_ - cache_room()));
+    const size_t most = std::max(least, std::min(memory(), spare_ - cache_room(least)));
     budget_.reclaim(most, BlockCache::kNormalRank + 1);
     plan_.memory = budget_.reserve_working(least, most, "scoring from the file");
     if (memory() > plan_.memory.size()) shrink_to(plan_.memory.size(), least);
@@ -89,9 +89,9 @@ class StoredPlanner {
 
   // Room for the canopy comes first, since without it every row pays for several rounds of reads.
   // A few rows also leave room for all other cells, if that is enough to end their reads.
-  size_t cache_room() const {
+  size_t cache_room(size_t least) const {
     const Totals& totals = file_.totals();
-    const size_t most = spare_ / 4 * 3;
+    const size_t most = (spare_ - std::min(spare_, least)) / 4 * 3;
     const size_t index = plan_.locator == Locator::kIndex ? totals.index_bytes : 0;
     const size_t canopy = store_.canopy_memory() + index;
     const size_t all =
