@@ -68,8 +68,17 @@ double look_up_cycles(const Isa& isa, const Destination& to, size_t entries) {
   return (lies_side_by_side(to) ? 1 + to.width / 4.0 : to.width) * 380.0;
 }
 
-Cost cost_of(const Isa& isa, double cycles) {
-  return {cycles * kCycle * (isa.register_bytes < 32 ? 1.7 : 1), kTileRows};
+// The widest models fill only part of a tile, so that its keys stay in the cache.
+size_t tile_rows_for(const Schema& schema) {
+  const size_t row_bytes = schema.slots.size() * (schema.keys == Precision::kFloat32 ? 4 : 8);
+  return row_bytes > 12'000 ? kTileRows / 4 : row_bytes > 6'000 ? kTileRows / 2 : kTileRows;
+}
+
+// `cycles` are a full tile's, of which about a quarter do not depend on its rows.
+Cost cost_of(const Isa& isa, const Schema& schema, double cycles) {
+  const size_t rows = tile_rows_for(schema);
+  const double share = 0.25 + 0.75 * static_cast<double>(rows) / kTileRows;
+  return {cycles * share * kCycle * (isa.register_bytes < 32 ? 1.7 : 1), rows};
 }
 
 template <class Key>
@@ -123,7 +132,7 @@ class BitslicedKernel final : public Kernel {
     program_.dense_tables.shrink_to_fit();
 
     const size_t set_bytes = (program_.row_sets + program_.work_sets) * kRowSetBytes;
-    needs_.chunk_rows = kTileRows;
+    needs_.chunk_rows = tile_rows_for(schema_);
     needs_.whole_tiles = true;
     needs_.scratch =
         kNumberBytes + set_bytes +
@@ -131,7 +140,7 @@ class BitslicedKernel final : public Kernel {
     // Row sets that outgrow the second-level cache come from the third.
     const size_t misses =
         set_bytes > size_t{1} << 19 ? program_.tests.size() + program_.row_sets : 0;
-    needs_.cost = cost_of(isa_, cycles_ + 4 * static_cast<double>(misses));
+    needs_.cost = cost_of(isa_, schema_, cycles_ + 4 * static_cast<double>(misses));
     needs_.memory = tables_.size() + memory_of(program_.tests) + memory_of(program_.boundaries) +
                     memory_of(program_.half_spaces) + memory_of(program_.trees) +
                     memory_of(program_.groups) + memory_of(program_.terms) +
@@ -372,7 +381,8 @@ std::optional<Forecast> forecast_bitsliced(const Isa& isa, const Schema& schema,
   cycles += static_cast<double>(std::min(1500 * slots, 400 * slots + 20 * tests) + 8 * sets);
   return Forecast{
       tests * 96 + entries * 24 + other + slots * (sets > 0 ? RowSetCatalog::kSlotMemory : 256),
-      static_cast<double>(120 * tests + 30 * entries + 15 * codes) * 1e-9, cost_of(isa, cycles)};
+      static_cast<double>(120 * tests + 30 * entries + 15 * codes) * 1e-9,
+      cost_of(isa, schema, cycles)};
 }
 
 std::unique_ptr<Kernel> make_bitsliced(const Isa& isa, const Schema& schema,

@@ -72,7 +72,10 @@ def _attempt(peer: Peer, workload: Workload) -> Record:
     except Exception as error:  # whatever a peer raises is a result to report
         if isinstance(error, MemoryError) or "bad_alloc" in str(error):
             return {"failure": f"it asked for more than the cap of {_MEMORY_CAP >> 30} GiB"}
-        return {"failure": f"{type(error).__name__}: {str(error).partition(chr(10))[0][:200]}"}
+        if isinstance(error, NotImplementedError):
+            return {"failure": str(error)}
+        progress(f"{peer.name} refused {workload.name}: {error}")
+        return {"failure": "converting ended in an error"}
 
 
 def prepare(peer: Peer, workload: Workload) -> None:

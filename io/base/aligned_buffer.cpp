@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <memory>
 #include <new>
 #include <utility>
 
@@ -36,11 +37,16 @@ std::byte* map(size_t size, size_t alignment) {
   std::byte* data = static_cast<std::byte*>(start) + before;
   if (before > 0) munmap(start, before);
   if (before < slack) munmap(data + size, slack - before);
-  if (huge) madvise(data, size, MADV_HUGEPAGE);
+  prefer_huge_pages(data, size);
   return data;
 }
 
 }  // namespace
+
+void prefer_huge_pages(void* data, size_t size) {
+  if (std::align(kHugePage, kHugePage, data, size) == nullptr) return;
+  madvise(data, size / kHugePage * kHugePage, MADV_HUGEPAGE);
+}
 
 AlignedBuffer::AlignedBuffer(size_t size, size_t alignment)
     : AlignedBuffer(size, alignment, size >= kLeastMapped) {}

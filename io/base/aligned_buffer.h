@@ -28,6 +28,7 @@ class AlignedBuffer {
   std::byte* data() const { return data_; }
   size_t size() const { return size_; }
   std::span<std::byte> span() const { return {data_, size_}; }
+  bool is_mapped() const { return heap_alignment_ == 0; }  // and so starts as zeros
 
  private:
   AlignedBuffer(size_t size, size_t alignment, bool from_kernel);
@@ -37,5 +38,8 @@ class AlignedBuffer {
   size_t size_ = 0;
   size_t heap_alignment_ = 0;  // 0 if mapped
 };
+
+// Spares a large, untouched allocation its thousands of page faults.
+void prefer_huge_pages(void* data, size_t size);
 
 }  // namespace deepwood

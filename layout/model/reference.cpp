@@ -11,7 +11,8 @@ namespace {
 bool goes_right(const Tree& tree, const Node& node, int64_t key) {
   if (key == kMissingKey<int64_t>) return !node.missing_left();
   if (!node.is_set()) return key > node.threshold;
-  return std::ranges::count(tree.set(node), key) != 0;
+  return std::ranges::binary_search(tree.set(node), key, {},
+                                    [](uint32_t code) -> int64_t { return code; });
 }
 
 double linear_value(std::span<const Term> terms, const KeyedRow& row) {

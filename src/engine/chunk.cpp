@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <cstring>
 #include <limits>
+#include <utility>
 
 #include "accel/leaves.h"
 #include "io/base/aligned_buffer.h"
+#include "io/base/vectors.h"
 
 namespace deepwood {
 namespace {
@@ -60,14 +62,11 @@ Chunk::Chunk(const Job& job, size_t capacity, bool whole_tiles, std::byte* memor
   bad_ = reinterpret_cast<uint8_t*>(memory + parts.sums);
   head_ = reinterpret_cast<double*>(memory + parts.bad);
   feature_scratch_ = memory + parts.head;
-  if (whole_tiles) padded_rows_ = capacity;
   // A tree that is one leaf is walked as a split, which looks at a key.
   if (job.schema.slots.empty()) std::memset(memory, 0, parts.keys);
 }
 
 void Chunk::load(size_t first, size_t count) {
-  if (count < padded_rows_) std::memset(sums_.data, 0, sum_count_ * sums_.stride);
-  padded_rows_ = 0;
   first_ = first;
   count_ = count;
   any_bad_ = false;
@@ -95,6 +94,8 @@ void Chunk::load_sums(size_t first, size_t count) {
 }
 
 void Chunk::start_sums() {
+  // A kernel on whole tiles adds to whole registers of rows, and stray bits may be slow to add to.
+  const size_t touched = keys_.slot_stride > 1 ? align_up(count_, 64) : count_;
   const double* offsets =
       job_.schema.offset == OffsetRule::kReplacesBase ? job_.request.offsets : nullptr;
   size_t sum = 0;
@@ -103,8 +104,9 @@ void Chunk::start_sums() {
       for (const double base : forest.base) {
         Real* column = sums_.column<Real>(sum);
         if (offsets == nullptr) {
-          std::fill_n(column, count_, static_cast<Real>(base));
+          std::fill_n(column, touched, static_cast<Real>(base));
         } else {
+          std::fill(column + count_, column + touched, 0);
           for (size_t r = 0; r < count_; ++r) {  // adding zero turns -0.0 into 0.0, as for a base
             column[r] = static_cast<Real>(offsets[(first_ + r) * sum_count_ + sum]) + Real{0};
           }
@@ -160,24 +162,29 @@ void Chunk::answer(size_t first, size_t count) {
   });
 }
 
-// A few rows at a time, so that the lines being written stay in the cache.
+// A few sums at a time, so that the lines being read stay in the cache.
 void Chunk::copy_sums() {
+  constexpr size_t kTogether = 16;
   with_real(job_.request.answer_type, [&]<class Answer>(Answer) {
     const size_t width = sum_count_;
-    const size_t step = width == 1 ? count_ : 8;
-    for (size_t first = 0; first < count_; first += step) {
-      const size_t rows = std::min(step, count_ - first);
-      Answer* out = static_cast<Answer*>(job_.request.answers) + (first_ + first) * width;
-      size_t sum = 0;
-      for (const Forest& forest : job_.schema.forests) {
-        with_real(forest.sum, [&]<class Real>(Real) {
-          if (width == 1) return void(std::copy_n(sums_.column<Real>(0), rows, out));
-          for (const size_t end = sum + forest.base.size(); sum < end; ++sum) {
-            const Real* column = sums_.column<Real>(sum) + first;
-            for (size_t r = 0; r < rows; ++r) out[r * width + sum] = static_cast<Answer>(column[r]);
+    const size_t rows = count_;
+    const Sums sums = sums_;
+    Answer* out = static_cast<Answer*>(job_.request.answers) + first_ * width;
+    size_t end = 0;
+    for (const Forest& forest : job_.schema.forests) {
+      with_real(forest.sum, [&]<class Real>(Real) {
+        if (width == 1) return void(std::copy_n(sums.column<Real>(0), rows, out));
+        const auto copy = [&](size_t first, auto count) {
+          for (size_t r = 0; r < rows; ++r) {
+            for (size_t sum = first; sum < first + count; ++sum) {
+              out[r * width + sum] = static_cast<Answer>(sums.column<Real>(sum)[r]);
+            }
           }
-        });
-      }
+        };
+        size_t first = std::exchange(end, end + forest.base.size());
+        for (; first + kTogether <= end; first += kTogether) copy(first, Constant<kTogether>());
+        copy(first, end - first);
+      });
     }
   });
 }

@@ -63,7 +63,6 @@ class Chunk {
   const Job& job_;
   size_t sum_count_;
   size_t capacity_;
-  size_t padded_rows_ = 0;  // that a kernel may touch, and that nothing has been written to yet
   KeyBlock keys_;
   Sums sums_;
   uint8_t* bad_;

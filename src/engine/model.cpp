@@ -40,7 +40,7 @@ struct Model::State {
     memory = context->budget.reserve(kept_memory(), "opening the model");
   }
 
-  const std::string& name() const { return store.file.source().name(); }
+  const std::string& name() const { return source_name; }
   size_t kept_memory() const { return store.file.memory_size() + features.memory_size(); }
   size_t least_memory() const {
     return kept_memory() + std::max(WoodFile::kStaging, least_stored_memory(store.file, false));
@@ -48,6 +48,7 @@ struct Model::State {
 
   std::shared_ptr<Context> context;
   CellStore store;
+  const std::string& source_name = store.file.source().name();
   FeatureProgram features{store.file.schema()};
   Reservation memory;
   Planner planner{store};

@@ -25,7 +25,7 @@ AlignedBuffer ScratchPool::take(size_t size) {
   }
   if (taken.buffer.size() == size) return std::move(taken.buffer);
   AlignedBuffer buffer(size);
-  std::ranges::fill(buffer.span(), std::byte{0});
+  if (!buffer.is_mapped()) std::ranges::fill(buffer.span(), std::byte{0});
   return buffer;
 }
 

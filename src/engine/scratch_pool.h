@@ -15,7 +15,7 @@ class ScratchPool {
  public:
   explicit ScratchPool(Budget& budget);
 
-  // The caller has reserved `size`.
+  // The caller has reserved `size`. The bytes are initialised, to anything.
   AlignedBuffer take(size_t size);
   void give_back(AlignedBuffer buffer);
 

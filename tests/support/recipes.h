@@ -78,6 +78,13 @@ inline std::vector<NamedRecipe> recipes() {
       {"LargeVectors",
        "bfw",
        {.outputs = 3, .trees = 5, .leaves = 900, .leaf_kind = LeafKind::kVector}},
+      {"VeryWide",
+       "bw",
+       {.trees = 150,
+        .leaves = 64,
+        .numeric_columns = 1900,
+        .categorical_columns = 30,
+        .thresholds = 3}},
       {"Wide", "bw", {.trees = 40, .leaves = 16, .numeric_columns = 300}},
   };
   std::vector<NamedRecipe> all;

@@ -6,6 +6,7 @@
 #include <charconv>
 #include <list>
 
+#include "io/base/aligned_buffer.h"
 #include "io/base/error.h"
 #include "io/base/size.h"
 #include "src/rows/text.h"
@@ -148,6 +149,7 @@ void decode(Call& call, const ServiceOptions& options) {
   for (Answer& answer : call.answers) {
     exchange.memory.take(call.rows.count, most_response_bytes(answer));
     answer.values = call.allocate<std::byte>(call.rows.count * answer.row_bytes());
+    prefer_huge_pages(answer.values.data(), answer.values.size());
   }
 }
 

@@ -5,6 +5,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "io/base/aligned_buffer.h"
 #include "src/rows/cells.h"
 #include "src/rows/text.h"
 #include "tools/serve/json_text.h"
@@ -180,6 +181,7 @@ void write_tensors(Call& call) {
   response.content_type = "application/octet-stream";
   response.headers.emplace_back("Inference-Header-Content-Length", std::to_string(out.size()));
   out.reserve(out.size() + binary_bytes);
+  prefer_huge_pages(out.data(), out.capacity());
   auto written = labels.begin();
   for (const Answer& answer : call.answers) {
     if (!answer.binary) continue;

@@ -14,6 +14,7 @@ class HalfSpaces {
   static void build(const BitslicedProgram<Key>& program, const KeyBlock& block, size_t rows,
                     std::byte* sets, std::byte* work) {
     const auto* keys = static_cast<const Key*>(block.keys);
+    rows = (rows + 63) / 64 * 64;
     Set::none().store(sets);
     sets += kRowSetBytes;
     alignas(64) uint8_t ranks[kTileRows] = {};
@@ -22,13 +23,13 @@ class HalfSpaces {
       const SlotRuler<Key>& slot = program.rulers[r];
       const std::span spaces(first, program.half_spaces.data() + program.ruler_ends[r]);
       const int32_t* tree = program.search_trees.data() + program.search_tree_starts[r];
-      sets = build(slot, tree, keys + slot.slot * block.slot_stride, (rows + 63) / 64 * 64, ranks,
-                   spaces, sets);
+      sets = build(slot, tree, keys + slot.slot * block.slot_stride, rows, ranks, spaces, sets);
       first += spaces.size();
     }
     for (const CategorySlot& slot : program.categories) {
       const Key* codes = keys + slot.slot * block.slot_stride;
-      sets = slot.members.empty() ? unite(slot, codes, sets, work) : look_up<16>(slot, codes, sets);
+      sets = slot.members.empty() ? unite(slot, codes, rows, sets, work)
+                                  : look_up<16>(slot, codes, rows, sets);
     }
   }
 
@@ -120,35 +121,36 @@ class HalfSpaces {
     return found | (key == kMissingKey<Key> ? 1 : 0);
   }
 
-  static std::byte* unite(const CategorySlot& slot, const Key* keys, std::byte* out,
+  static std::byte* unite(const CategorySlot& slot, const Key* keys, size_t rows, std::byte* out,
                           std::byte* __restrict classes) {
     for (size_t c = 0; c < slot.class_count(); ++c) Set::none().store(classes + c * kRowSetBytes);
-    for (size_t j = 0; j < 8; ++j) {
+    for (size_t j = 0; j < rows / kRowSetBytes; ++j) {
       for (size_t b = 0; b < kRowSetBytes; ++b) {
         classes[class_of(slot, *keys++) * kRowSetBytes + b] |= static_cast<std::byte>(1 << j);
       }
     }
     const uint32_t* end = slot.unions.data() + slot.unions.size();
     for (const uint32_t* at = slot.unions.data(); at != end; at += *at / 2 + 1) {
-      Set rows = *at % 2 == 0 ? Set::none() : Set::all();
+      Set united = *at % 2 == 0 ? Set::none() : Set::all();
       for (const size_t c : std::span(at + 1, *at / 2)) {
-        rows = rows ^ Set::load(classes + c * kRowSetBytes);
+        united = united ^ Set::load(classes + c * kRowSetBytes);
       }
-      rows.store(out);
+      united.store(out);
       out += kRowSetBytes;
     }
     return out;
   }
 
   template <size_t kClasses>
-  static std::byte* look_up(const CategorySlot& slot, const Key* keys, std::byte* out) {
+  static std::byte* look_up(const CategorySlot& slot, const Key* keys, size_t rows,
+                            std::byte* out) {
     if constexpr (kClasses < Ops::kRankTable) {
-      if (slot.class_count() > kClasses) return look_up<2 * kClasses>(slot, keys, out);
+      if (slot.class_count() > kClasses) return look_up<2 * kClasses>(slot, keys, rows, out);
     }
     if constexpr (kClasses <= Ops::kRankTable) {
       using Byte = xsimd::batch<uint8_t, typename Ops::Arch>;
-      alignas(64) uint8_t classes[kTileRows];
-      for (size_t r = 0; r < kTileRows; ++r) classes[r] = class_of(slot, keys[r]);
+      alignas(64) uint8_t classes[kTileRows] = {};
+      for (size_t r = 0; r < rows; ++r) classes[r] = class_of(slot, keys[r]);
       for (size_t at = 0; at < slot.members.size(); at += slot.table_size()) {
         const uint8_t* table = &slot.members[at];
         alignas(64) uint8_t members[kTileRows];

@@ -9,6 +9,7 @@
 #include <ctime>
 #include <utility>
 
+#include "io/base/aligned_buffer.h"
 #include "io/base/size.h"
 #include "src/rows/text.h"
 #include "tools/serve/log.h"
@@ -211,6 +212,9 @@ bool Connection::take_head() {
     if (length > limit) refuse_size(limit);
     parser_->body_limit(limit);
     exchange_->memory.take(charged_body_ = length);
+    std::string& body = parser_->get().body();
+    body.reserve(length);
+    prefer_huge_pages(body.data(), length);
   }
   if (awaits_leave) {
     constexpr std::string_view kContinue = "HTTP/1.1 100 Continue\r\n\r\n";
