@@ -8,6 +8,7 @@
 #include "accel/cpu/leaf_vectors.h"
 #include "accel/cpu/linear_leaves.h"
 #include "accel/cpu/row_set_catalog.h"
+#include "accel/cpu/sliced_costs.h"
 #include "accel/leaves.h"
 #include "io/base/aligned_buffer.h"
 #include "layout/format/bytes.h"
@@ -15,70 +16,12 @@
 namespace deepwood {
 namespace {
 
-constexpr size_t kMaxTests = size_t{1} << 25;  // so that a row set's offset fits 32 bits
-constexpr size_t kLeastEntries = 16;
 constexpr size_t kSweptSets = 520;  // the boundaries of trees that take their steps in turn
-
-// The form that a tree takes, and what that costs.
-struct Shape {
-  TreeForm form;
-  uint32_t bits;
-  size_t tests;
-  double cycles;  // for a tile, less the look-ups
-
-  size_t entries() const { return size_t{1} << bits; }
-};
-
-std::optional<Shape> shape_of(size_t splits, size_t depth, bool symmetric) {
-  constexpr double kTransposing = 50;
-  if (symmetric && depth <= kMaxSymmetricDepth) {
-    return Shape{TreeForm::kSymmetric, static_cast<uint32_t>(depth), depth, kTransposing};
-  }
-  if (splits >= kMaxIrregularLeaves) return std::nullopt;
-  const double irregular = static_cast<double>(splits) * (splits > 512 ? 7 : 3.5);
-  if (depth <= kMaxCompleteDepth && 1.5 * (1 << depth) <= irregular + 20) {
-    return Shape{TreeForm::kComplete, static_cast<uint32_t>(depth), (size_t{1} << depth) - 1,
-                 kTransposing + 1.5 * (1 << depth)};
-  }
-  return Shape{TreeForm::kIrregular, static_cast<uint32_t>(std::bit_width(splits)), splits,
-               2 * kTransposing + irregular};
-}
-
-bool permutes(const Isa& isa, const Destination& to, size_t entries) {
-  const size_t most = to.precision == Precision::kFloat32 ? isa.float_table : isa.double_table;
-  return to.leaf_kind != LeafKind::kLinear && std::max(entries, kLeastEntries) <= most;
-}
-
-bool may_be_dense(const Isa& isa, const Destination& to, size_t entries, size_t leaves) {
-  return to.precision == Precision::kFloat64 &&
-         entries <= std::min(isa.double_table, 4 * leaves + kLeastEntries);
-}
 
 void put_entry(Bytes value, size_t piece, size_t entry, size_t entries, std::byte* table) {
   for (size_t b = 0; b < value.size(); b += piece) {
     std::copy_n(&value[b], piece, table + b * entries + entry * piece);
   }
-}
-
-double look_up_cycles(const Isa& isa, const Destination& to, size_t entries) {
-  if (to.leaf_kind == LeafKind::kLinear)
-    return (entries <= isa.double_table ? 5.0 : 12.0) * kTileRows;
-  if (permutes(isa, to, entries)) return to.width * 200.0;
-  if (entries > 256) return to.width * 700.0;
-  return (lies_side_by_side(to) ? 1 + to.width / 4.0 : to.width) * 380.0;
-}
-
-// The widest models fill only part of a tile, so that its keys stay in the cache.
-size_t tile_rows_for(const Schema& schema) {
-  const size_t row_bytes = schema.slots.size() * (schema.keys == Precision::kFloat32 ? 4 : 8);
-  return row_bytes > 12'000 ? kTileRows / 4 : row_bytes > 6'000 ? kTileRows / 2 : kTileRows;
-}
-
-// `cycles` are a full tile's, of which about a quarter do not depend on its rows.
-Cost cost_of(const Isa& isa, const Schema& schema, double cycles) {
-  const size_t rows = tile_rows_for(schema);
-  const double share = 0.25 + 0.75 * static_cast<double>(rows) / kTileRows;
-  return {cycles * share * kCycle * (isa.register_bytes < 32 ? 1.7 : 1), rows};
 }
 
 template <class Key>
@@ -96,7 +39,7 @@ class BitslicedKernel final : public Kernel {
   void add(const Tree& tree) override {
     const std::vector<LeafRange> ranges = leaf_ranges(tree);
     const size_t depth = std::ranges::max(ranges, {}, &LeafRange::depth).depth;
-    const auto shape = shape_of(tree.leaf_count() - 1, depth, is_symmetric(tree));
+    const auto shape = sliced_shape(tree.leaf_count() - 1, depth, is_symmetric(tree));
     if (!shape) {
       unsuitable_ = true;
       return;
@@ -140,7 +83,7 @@ class BitslicedKernel final : public Kernel {
     // Row sets that outgrow the second-level cache come from the third.
     const size_t misses =
         set_bytes > size_t{1} << 19 ? program_.tests.size() + program_.row_sets : 0;
-    needs_.cost = cost_of(isa_, schema_, cycles_ + 4 * static_cast<double>(misses));
+    needs_.cost = sliced_cost(isa_, schema_, cycles_ + 4 * static_cast<double>(misses));
     needs_.memory = tables_.size() + memory_of(program_.tests) + memory_of(program_.boundaries) +
                     memory_of(program_.half_spaces) + memory_of(program_.trees) +
                     memory_of(program_.groups) + memory_of(program_.terms) +
@@ -350,40 +293,6 @@ class BitslicedKernel final : public Kernel {
 };
 
 }  // namespace
-
-std::optional<Forecast> forecast_bitsliced(const Isa& isa, const Schema& schema,
-                                           std::span<const TreeEntry> trees) {
-  const Destinations destinations(schema);
-  size_t tests = 0;
-  size_t entries = 0;
-  size_t sets = 0;  // at most
-  size_t codes = 0;
-  size_t other = 256;
-  double cycles = 0;
-  for (const TreeEntry& tree : trees) {
-    const auto shape = shape_of(tree.splits, tree.depth, tree.symmetric != 0);
-    if (!shape) return std::nullopt;
-    tests += shape->tests;
-    sets += std::min(tree.splits, tree.set_codes);
-    codes += tree.set_codes;
-    entries +=
-        std::max(shape->entries(), kLeastEntries) * padded_width(destinations.of(tree.role()));
-    if (tree.leaf_kind == LeafKind::kLinear) {  // its dense tables, which grow by doubling
-      const size_t tables = kMostDenseGrowth * tree.terms / (tree.splits + 1);
-      other +=
-          3 * tables * std::clamp(shape->entries(), kLeastEntries, size_t{256}) * sizeof(double);
-    }
-    other += 256 + 2 * padded_terms(tree) * sizeof(Term) + RowSetCatalog::set_memory(tree);
-    cycles += shape->cycles + look_up_cycles(isa, destinations.of(tree.role()), shape->entries());
-  }
-  if (tests + 8 * schema.slots.size() > kMaxTests) return std::nullopt;
-  const size_t slots = schema.slots.size();
-  cycles += static_cast<double>(std::min(1500 * slots, 400 * slots + 20 * tests) + 8 * sets);
-  return Forecast{
-      tests * 96 + entries * 24 + other + slots * (sets > 0 ? RowSetCatalog::kSlotMemory : 256),
-      static_cast<double>(120 * tests + 30 * entries + 15 * codes) * 1e-9,
-      cost_of(isa, schema, cycles)};
-}
 
 std::unique_ptr<Kernel> make_bitsliced(const Isa& isa, const Schema& schema,
                                        std::span<const TreeEntry> trees) {
