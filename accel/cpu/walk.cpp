@@ -109,7 +109,7 @@ std::optional<Forecast> forecast_walk(const Isa& /*isa*/, const Schema& schema,
   if (std::max({shape.nodes, shape.terms, 2 * shape.set_words}) > UINT32_MAX) return std::nullopt;
   return Forecast{
       shape.node_bytes() + WalkBuilder::memory_size(trees) + 2 * shape.set_words * sizeof(uint32_t),
-      static_cast<double>(shape.nodes + shape.terms + shape.set_words / 27) * 15e-9,
+      static_cast<double>(30 * (shape.nodes + shape.terms) + shape.set_words) * 0.5e-9,
       {shape.cycles_per_row * kCycle, 1}};
 }
 

@@ -1,7 +1,6 @@
 """The matrix's models: its own, and any that the caller brings."""
 
 import shutil
-import subprocess
 from dataclasses import dataclass, replace
 from fnmatch import fnmatch
 from pathlib import Path
@@ -144,8 +143,7 @@ def _pack(model: Model) -> Record:
     for layout in ("trex", "blockset"):
         deepwood.pack(source, model.packed(layout), layout=layout, iterations=_iterations(model))
     shutil.rmtree(model.file("repository"), ignore_errors=True)
-    add = ["repo", "add", model.file("repository"), "model", model.packed("blockset")]
-    subprocess.run([model.config.program("deepwood"), *add], capture_output=True, check=True)
+    deepwood.repo.add(model.file("repository"), "model", model.packed("blockset"))
     facts = deepwood.open(model.packed("blockset")).inspect()
     outputs = [each for each in np.load(model.file("expected.npz")) if each != "margin"]
     if model.recipe.classifies:

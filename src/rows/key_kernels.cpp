@@ -138,8 +138,8 @@ class ReadAhead {
   // Past the last row it asks for what may not exist, which is harmless.
   DEEPWOOD_INLINE void step() {
     for (size_t line = 0; line < lines_; ++line, next_ += kLine) {
-      __builtin_prefetch(reinterpret_cast<const void*>(next_), 0,
-                         2);  // NOLINT(performance-no-int-to-ptr)
+      // NOLINTNEXTLINE(performance-no-int-to-ptr)
+      __builtin_prefetch(reinterpret_cast<const void*>(next_), 0, 2);
     }
   }
 
