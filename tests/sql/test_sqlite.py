@@ -371,7 +371,9 @@ def test_an_interrupt_ends_a_slow_batch(db, tmp_path):
     from sklearn.ensemble import ExtraTreesRegressor
 
     X = np.random.default_rng(0).random((20_000, 6))
-    deepwood.pack(ExtraTreesRegressor(8, random_state=0).fit(X, X.sum(1)), tmp_path / "m.wood")
+    forest = ExtraTreesRegressor(8, random_state=0).fit(X, X.sum(1))
+    # Seconds of work, so that the interrupt falls within it on a busy host too.
+    deepwood.pack([forest] * 16, tmp_path / "m.wood", layout="blockset")
     db.create_scalar_function("last", lambda: threading.Timer(0.02, db.interrupt).start(), 0)
     query = "SELECT id, x, x, x, x, x, iif(id = 254, last(), x) FROM t LIMIT 255"
     with pytest.raises(apsw.InterruptError, match="deepwood_batch: interrupted"):
