@@ -83,9 +83,9 @@ TEST_P(Bounded, SampledPointsObeyTheLimits) {
   }
   const std::vector<double> found = limits(open(0, 2), ranges);
   const Model roomy = open(0, 1);
-  // Ranges hold two more feature programs, and their schemas.
+  // Ranges hold two more feature programs, and schemas and boxes that grow with the slots.
   const size_t tight = roomy.summary().least_memory + 2 * roomy.features().memory_size() +
-                       512 * roomy.schema().slots.size() + (150 << 10);
+                       768 * roomy.schema().slots.size() + (150 << 10);
   const Model small = open(tight, 2);
   EXPECT_TRUE(same_bits(limits(small, ranges), found));
   EXPECT_LE(small.stats().peak_memory, tight);
